@@ -1,0 +1,48 @@
+//! A model's shape and weights, and the forward pass over them.
+
+mod config;
+mod forward;
+mod state;
+mod weights;
+
+use std::path::Path;
+
+use memmap2::Mmap;
+
+pub use config::{Architecture, Config};
+pub use state::{Logits, MAX_BATCH, Options, State};
+use weights::Weights;
+
+use crate::{
+    Header, Result, Tokenizer,
+    error::InFile,
+    format::{self, mlf2},
+};
+
+/// A checked, tiled model. Its weights are used where they are mapped.
+pub struct Model {
+    header: Header,
+    tokenizer: Tokenizer,
+    weights: Weights,
+}
+
+impl Model {
+    /// Maps an MLF2 version 3 file.
+    pub fn open(path: &Path) -> Result<Self> {
+        Self::from_image(format::map(path)?.1, path)
+    }
+
+    pub(crate) fn from_image(image: Mmap, path: &Path) -> Result<Self> {
+        let (header, vocabulary, data_start) = mlf2::read(&image).in_file(path)?;
+        let tokenizer = Tokenizer::new(vocabulary, header.info.splitter);
+        Ok(Self { weights: Weights::new(image, data_start, &header), header, tokenizer })
+    }
+
+    pub fn header(&self) -> &Header {
+        &self.header
+    }
+
+    pub fn tokenizer(&self) -> &Tokenizer {
+        &self.tokenizer
+    }
+}
