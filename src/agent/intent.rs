@@ -1,0 +1,98 @@
+//! What a request is for, judged by its words. This only guides models that retype whole files, and
+//! a request that it cannot judge is left to the model.
+
+use crate::workspace::Place;
+
+const COURTESIES: &str =
+    "please can could would will you now also then and ok okay just let's lets i want need to";
+const ASKING: &str = "what what's which who whose where when why how is are was were does do did has have should \
+    explain describe summarize summarise tell show list review count print find";
+const CREATING: &str = "create write generate";
+const ADDING: &str = "add append insert implement document";
+const CHANGING: &str = "change fix set update rename replace make edit modify correct use increase decrease bump \
+    enable disable swap";
+const SHRINKING: &str = "remove delete drop strip simplify shorten rewrite refactor clean convert translate sort \
+    reformat format merge deduplicate";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Intent {
+    Ask,
+    Create,
+    Add,
+    Change,
+    /// A change that may rightly lose much of a file.
+    Shrink,
+    Unclear,
+}
+
+/// What the turn knows about its request.
+pub struct Task {
+    pub intent: Intent,
+    /// Whether a code block under a file's name is that file's new content.
+    pub accepts_files: bool,
+    /// The one file to be changed, where that is plain.
+    pub target: Option<Place>,
+    /// The forced start of each reply: the target's name and an open code block.
+    pub opening: Option<String>,
+}
+
+impl Intent {
+    pub fn of(request: &str) -> Self {
+        let request = request.to_lowercase();
+        let among = |list: &str, word: &str| list.split(' ').any(|listed| listed == word);
+        // A clause's first real word carries it: "In a.py, change ..." or "a.py crashes. Fix it".
+        let clauses = request.split_inclusive(char::is_whitespace).collect::<Vec<_>>();
+        let clauses = clauses.split_inclusive(|word| {
+            word.ends_with('\n') || word.trim_end().ends_with(['.', ',', ':', ';', '?', '!'])
+        });
+        let verbs = clauses.filter_map(|clause| {
+            let mut words = clause.iter().map(|word| word.trim_matches(|c: char| !c.is_alphanumeric()));
+            match words.find(|word| !word.is_empty() && !among(COURTESIES, word))? {
+                "in" | "inside" => words.nth(1),
+                word => Some(word),
+            }
+        });
+        let kinds = [
+            (ASKING, Self::Ask),
+            (CREATING, Self::Create),
+            (ADDING, Self::Add),
+            (CHANGING, Self::Change),
+            (SHRINKING, Self::Shrink),
+        ];
+        let mut intents = verbs
+            .filter_map(|verb| kinds.iter().find(|(list, _)| among(list, verb)).map(|&(_, intent)| intent));
+        let first = intents.next();
+        let shrinks = || request.split(|c: char| !c.is_alphabetic()).any(|word| among(SHRINKING, word));
+        match first {
+            Some(Self::Ask) if intents.any(|intent| intent != Self::Ask) => Self::Unclear,
+            Some(Self::Add | Self::Change) if shrinks() => Self::Shrink,
+            Some(intent) => intent,
+            None if request.trim_end().ends_with('?') => Self::Ask,
+            None => Self::Unclear,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Intent::{self, *};
+
+    #[test]
+    fn requests_are_judged_by_their_verbs() {
+        for (request, intent) in [
+            ("In config.py, change the port from 8000 to 9090", Change),
+            ("in config.py set DEBUG to false", Change),
+            ("calc.py crashes on an empty list. Fix it", Change),
+            ("Could you please add a test to a.rs?", Add),
+            ("add logging and remove the prints", Shrink),
+            ("create note.txt containing ok", Create),
+            ("How would I change the port in config.py?", Ask),
+            ("explain what remove() does in list.c", Ask),
+            ("config.py: which port?", Ask),
+            ("Why does a.py crash? Fix it.", Unclear),
+            ("ändere den Port in config.py", Unclear),
+        ] {
+            assert_eq!(Intent::of(request), intent, "{request}");
+        }
+    }
+}

@@ -1,0 +1,94 @@
+//! Turns the files that a reply retypes into write actions, unless that would lose the user's lines.
+
+use std::collections::HashSet;
+
+use anyhow::{Result, ensure};
+
+use super::{
+    attach::{bare_name, looks_like_a_file},
+    fence::{Fences, Line},
+    intent::{Intent, Task},
+};
+use crate::{
+    tool::Action,
+    workspace::{Place, Workspace, plain},
+};
+
+struct Block<'a> {
+    /// The last line of prose before it.
+    label: &'a str,
+    content: String,
+    closed: bool,
+}
+
+/// The error tells the model what to send instead.
+pub fn actions(reply: &str, task: &Task, workspace: &Workspace) -> Result<Vec<Action>> {
+    if !task.accepts_files {
+        return Ok(Vec::new());
+    }
+    let blocks = blocks(reply);
+    let mut files: Vec<_> =
+        blocks.iter().filter_map(|block| Some((labelled(block.label, workspace)?, block))).collect();
+    if let ([], [block], Some(target)) = (&files[..], &blocks[..], &task.target) {
+        files.push((target.clone(), block));
+    }
+    let mut written = HashSet::new();
+    let action = |(file, block): (Place, &Block)| {
+        let name = &file.name;
+        ensure!(block.closed, "The code block for {name} does not end. Send the complete file.");
+        ensure!(
+            written.insert(file.real.clone()),
+            "There are two code blocks for {name}. Send the complete file once."
+        );
+        let old = plain(&workspace.read(&file)?.unwrap_or_default());
+        if let Some(lost) = first_loss(&old, &block.content, task.intent) {
+            anyhow::bail!(
+                "That is only part of {name}: it lacks `{lost}`. Send the complete file, with the change and all its other lines."
+            );
+        }
+        // A code block always ends its last line, whether or not the file does.
+        let unended = block.content.strip_suffix('\n').filter(|_| !old.is_empty() && !old.ends_with('\n'));
+        Ok(Action::Write { file, content: unended.unwrap_or(&block.content).to_owned() })
+    };
+    files.into_iter().map(action).collect()
+}
+
+fn blocks(reply: &str) -> Vec<Block<'_>> {
+    let (mut blocks, mut fences, mut label) = (Vec::<Block>::new(), Fences::default(), "");
+    for line in reply.lines() {
+        match (fences.classify(line), blocks.last_mut()) {
+            (Line::Opens, _) => blocks.push(Block {
+                label: std::mem::take(&mut label),
+                content: String::new(),
+                closed: false,
+            }),
+            (Line::Code, Some(block)) => block.content.extend([line, "\n"]),
+            (Line::Closes, Some(block)) => block.closed = true,
+            _ if line.trim().is_empty() => {}
+            _ => label = line,
+        }
+    }
+    blocks
+}
+
+/// The file that a line names, if the line is a name and nothing more.
+fn labelled(label: &str, workspace: &Workspace) -> Option<Place> {
+    let name = bare_name(label.trim_start_matches(['#', ' ']).trim());
+    let place = workspace.locate(name).ok()?;
+    (place.real.is_file() || looks_like_a_file(name)).then_some(place)
+}
+
+/// Small models often send just the part that they changed. Returns a line that such a reply lacks.
+fn first_loss<'a>(old: &'a str, new: &str, intent: Intent) -> Option<&'a str> {
+    let lines =
+        |text| str::lines(text).map(str::trim).filter(|line| !line.is_empty()).collect::<HashSet<_>>();
+    let (old_lines, new_lines) = (lines(old), lines(new));
+    let (lost, gained) = (old_lines.difference(&new_lines).count(), new_lines.difference(&old_lines).count());
+    let mostly_lost = 2 * lost > old_lines.len();
+    let partial = match intent {
+        Intent::Shrink => new_lines.is_empty(),
+        Intent::Add => lost > gained || (mostly_lost && new_lines.len() <= old_lines.len()),
+        _ => lost > gained + 1 || (mostly_lost && 2 * new.len() < old.len()),
+    };
+    old.lines().map(str::trim).find(|line| partial && !line.is_empty() && !new_lines.contains(line))
+}

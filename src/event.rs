@@ -1,0 +1,61 @@
+//! What the core tells a front end, and how it asks. The core itself draws nothing.
+
+use anyhow::Result;
+
+use crate::interrupt;
+
+pub enum Event<'a> {
+    /// A long job has advanced. Any other event ends it.
+    Progress {
+        label: &'a str,
+        done: u64,
+        total: u64,
+        unit: Unit,
+    },
+    /// More of the model's prose.
+    Text(&'a str),
+    /// The model has finished one reply.
+    ReplyEnded,
+    /// An action is about to run.
+    Action(&'a str),
+    /// A file has changed by this unified diff.
+    Changed(&'a str),
+    /// What a command printed.
+    Output(&'a str),
+    Notice(&'a str),
+    Warning(&'a str),
+}
+
+#[derive(Clone, Copy)]
+pub enum Unit {
+    Bytes,
+    Tokens,
+}
+
+pub trait Frontend {
+    fn show(&mut self, event: Event);
+
+    /// The index of the user's choice, or `None` when there is nobody to ask.
+    /// The first choice is the default.
+    fn choose(&mut self, question: &str, choices: &[&str]) -> Result<Option<usize>>;
+
+    /// Asks a question whose default is no.
+    fn confirm(&mut self, question: &str) -> Result<bool> {
+        Ok(self.choose(question, &["no", "yes"])? == Some(1))
+    }
+
+    /// Shows progress, and returns whether the job should go on.
+    fn advance(&mut self, label: &str, done: u64, total: u64, unit: Unit) -> bool {
+        self.show(Event::Progress { label, done, total, unit });
+        !interrupt::requested()
+    }
+}
+
+/// A size as people read it, in decimal units.
+pub fn human_size(bytes: u64) -> String {
+    match bytes {
+        0..1_000_000 => format!("{} kB", bytes.div_ceil(1000)),
+        1_000_000..1_000_000_000 => format!("{:.0} MB", bytes as f64 / 1e6),
+        _ => format!("{:.1} GB", bytes as f64 / 1e9),
+    }
+}

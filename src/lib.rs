@@ -1,0 +1,30 @@
+//! hako, a terminal coding agent. `docs/architecture.md` is the map.
+//!
+//! Each group of modules imports only from the groups after it.
+
+mod cli;
+
+mod front;
+
+mod command;
+
+mod term;
+
+mod agent;
+
+mod provider;
+
+mod permit;
+mod tool;
+
+mod config;
+mod event;
+mod interrupt;
+mod machine;
+mod message;
+mod models;
+mod net;
+mod process;
+mod workspace;
+
+pub use cli::main;

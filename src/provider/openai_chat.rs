@@ -1,0 +1,176 @@
+//! OpenAI's chat completions over server-sent events: the `custom` provider.
+
+use std::io::{BufRead, Read};
+
+use anyhow::{Context, Result, bail, ensure};
+use serde_json::{Value, json};
+
+use super::{Completion, Delta, Provider, Request, Traits};
+use crate::{
+    config::{EditForm, Settings},
+    message::{Call, Message},
+    net,
+    tool::Spec,
+};
+
+/// The most that one reply's stream may hold, framing included.
+const MAX_STREAM_BYTES: u64 = 256 << 20;
+
+pub struct OpenAiChat {
+    traits: Traits,
+    url: String,
+    key: Option<String>,
+    model: String,
+}
+
+impl OpenAiChat {
+    pub fn new(settings: &Settings) -> Result<Self> {
+        let endpoint = settings
+            .endpoint
+            .as_deref()
+            .context("the custom provider needs an address; set HAKO_ENDPOINT")?;
+        let base = endpoint.trim_end_matches('/').trim_end_matches("/chat/completions");
+        let is_version =
+            |part: &str| part.strip_prefix('v').is_some_and(|rest| rest.starts_with(char::is_numeric));
+        let version = if base.split('/').skip(3).any(is_version) { "" } else { "/v1" };
+        // Servers that hold one model accept any name.
+        let model = settings.model.clone().unwrap_or_else(|| "default".into());
+        let traits = Traits {
+            name: format!("custom/{model}"),
+            context: settings.context,
+            edit_form: settings.edit_form.unwrap_or(EditForm::Tools),
+            can_be_led: false,
+        };
+        Ok(Self {
+            traits,
+            url: format!("{base}{version}/chat/completions"),
+            key: settings.api_key.clone(),
+            model,
+        })
+    }
+
+    fn body(&self, request: &Request) -> Value {
+        let mut messages = vec![json!({ "role": "system", "content": request.system })];
+        for message in request.messages {
+            match message {
+                Message::User(text) => messages.push(json!({ "role": "user", "content": text })),
+                Message::Assistant(reply) => {
+                    let mut message = json!({ "role": "assistant", "content": reply.text });
+                    if !reply.calls.is_empty() {
+                        message["tool_calls"] = reply.calls.iter().map(wire_call).collect();
+                    }
+                    messages.push(message);
+                }
+                Message::Results(results) => messages.extend(
+                    results.iter().map(|result| json!({ "role": "tool", "tool_call_id": result.call_id, "content": result.text })),
+                ),
+            }
+        }
+        let mut body = json!({ "model": self.model, "stream": true, "messages": messages });
+        if !request.tools.is_empty() {
+            body["tools"] = request.tools.iter().map(Spec::schema).collect();
+        }
+        body
+    }
+
+    /// The server's own words, which sometimes quote the key.
+    fn complaint(&self, body: &str) -> String {
+        let json: Value = serde_json::from_str(body).unwrap_or_default();
+        let words =
+            [&json["error"]["message"], &json["error"], &json["message"]].into_iter().find_map(Value::as_str);
+        let words = words.unwrap_or(body).trim();
+        self.key
+            .as_ref()
+            .map_or(words.to_owned(), |key| words.replace(key, "[key]"))
+            .chars()
+            .take(500)
+            .collect()
+    }
+}
+
+impl Provider for OpenAiChat {
+    fn traits(&self) -> &Traits {
+        &self.traits
+    }
+
+    fn complete(&mut self, request: &Request, observe: &mut dyn FnMut(Delta) -> bool) -> Result<Completion> {
+        let json = Some(self.body(request).to_string());
+        let response =
+            net::Request { url: &self.url, bearer: self.key.as_deref(), json, from_byte: 0 }.send()?;
+        let status = response.status;
+        if status != 200 {
+            bail!(
+                "the server answered HTTP {status}: {}",
+                self.complaint(&response.text().unwrap_or_default())
+            );
+        }
+        let mut lines = response.take(MAX_STREAM_BYTES).lines();
+        let (mut calls, mut finish) = (Calls::default(), None);
+        while let Some(data) = next_event(&mut lines)? {
+            if data == "[DONE]" {
+                finish.get_or_insert_default();
+                break;
+            }
+            let chunk: Value =
+                serde_json::from_str(&data).context("the server sent an event that is not JSON")?;
+            ensure!(chunk["error"].is_null(), "the server reported: {}", self.complaint(&data));
+            let choice = &chunk["choices"][0];
+            choice["delta"]["tool_calls"].as_array().into_iter().flatten().for_each(|piece| calls.add(piece));
+            finish = choice["finish_reason"].as_str().map(String::from).or(finish);
+            if choice["delta"]["content"].as_str().is_some_and(|text| !observe(Delta::Text(text))) {
+                return Ok(Completion::default());
+            }
+        }
+        let finish = finish.context("the server's stream ended before the reply did")?;
+        let calls = calls.0.into_iter().map(|(_, call)| call).collect();
+        Ok(Completion { calls, cut_off: matches!(&*finish, "length" | "content_filter"), transcript: None })
+    }
+}
+
+/// Servers reject a history that holds malformed arguments, so those go back as an empty object.
+fn wire_call(call: &Call) -> Value {
+    let is_object =
+        serde_json::from_str::<Value>(&call.arguments).is_ok_and(|arguments| arguments.is_object());
+    let arguments = if is_object { &call.arguments } else { "{}" };
+    json!({ "id": call.id, "type": "function", "function": { "name": call.name, "arguments": arguments } })
+}
+
+/// The data of the next server-sent event that has any.
+fn next_event(lines: &mut impl Iterator<Item = std::io::Result<String>>) -> Result<Option<String>> {
+    let mut data = String::new();
+    for line in lines {
+        let line = line.context("the server's stream broke")?;
+        match line.trim_start_matches('\u{FEFF}').strip_prefix("data:") {
+            Some(more) => data.extend([more, "\n"]),
+            None if line.is_empty() && !data.trim().is_empty() => break,
+            None => {}
+        }
+    }
+    Ok(Some(data.trim().to_owned()).filter(|data| !data.is_empty()))
+}
+
+/// Calls being put together from their pieces, each with its index in the stream.
+#[derive(Default)]
+struct Calls(Vec<(Option<u64>, Call)>);
+
+impl Calls {
+    fn add(&mut self, piece: &Value) {
+        let (index, id) = (piece["index"].as_u64(), piece["id"].as_str().unwrap_or_default());
+        // Some servers give no index, and then a new id starts a new call.
+        let continued =
+            self.0.iter().rposition(|(at, call)| *at == index && (id.is_empty() || call.id == id));
+        let place = continued.unwrap_or_else(|| {
+            self.0.push((index, Call { id: id.to_owned(), ..Call::default() }));
+            self.0.len() - 1
+        });
+        let call = &mut self.0[place].1;
+        if call.name.is_empty() {
+            call.name.push_str(piece["function"]["name"].as_str().unwrap_or_default());
+        }
+        match &piece["function"]["arguments"] {
+            Value::String(more) => call.arguments.push_str(more),
+            Value::Null => {}
+            whole => call.arguments = whole.to_string(),
+        }
+    }
+}

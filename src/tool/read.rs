@@ -1,0 +1,62 @@
+//! `read_file` and `list_dir`.
+
+use anyhow::{Context, Result, ensure};
+use ignore::WalkBuilder;
+
+use super::Lines;
+use crate::workspace::{self, Place, Workspace};
+
+pub fn read_file(
+    workspace: &mut Workspace,
+    file: &Place,
+    first_line: usize,
+    most_lines: usize,
+    most_bytes: usize,
+) -> Result<String> {
+    let stored = workspace.read(file)?.with_context(|| format!("there is no file {}", file.name))?;
+    let text = workspace::plain(&stored);
+    let total = text.lines().count();
+    if first_line == 1 && total <= most_lines && text.len() <= most_bytes {
+        workspace.mark_seen(file, &stored);
+        return Ok(text);
+    }
+    ensure!(first_line <= total, "{} has only {total} lines", file.name);
+    let (mut page, wanted) = (Lines::new(most_bytes), text.lines().skip(first_line - 1).take(most_lines));
+    let mut last = first_line - 1 + wanted.clone().take_while(|line| page.push(line)).count();
+    if let Some(line) = wanted.take(1).find(|_| last < first_line) {
+        page.text = format!(
+            "{} [the rest of this line is left out]\n",
+            &line[..line.floor_char_boundary(most_bytes)]
+        );
+        last += 1;
+    }
+    let more = if last < total { format!("; read on with offset {}", last + 1) } else { String::new() };
+    Ok(format!("{}[lines {first_line} to {last} of {total}{more}]", page.text))
+}
+
+pub fn list_dir(folder: &Place, most_bytes: usize) -> Result<String> {
+    ensure!(folder.real.is_dir(), "there is no folder {}", folder.name);
+    let mut listing = Lines::new(most_bytes);
+    for entry in walk(folder).max_depth(Some(1)).build().skip(1) {
+        let entry = match entry {
+            Err(error) if error.is_io() => return Err(error.into()),
+            Err(_) => continue,
+            Ok(entry) => entry,
+        };
+        let slash = if entry.path().is_dir() { "/" } else { "" };
+        if !listing.push(&format!("{}{slash}", entry.file_name().display())) {
+            break;
+        }
+    }
+    Ok(listing.finish("[empty]", "[more entries left out]"))
+}
+
+/// Walks in order of name, following no links and skipping `.git` and what ignore files name.
+pub fn walk(from: &Place) -> WalkBuilder {
+    let mut walk = WalkBuilder::new(&from.real);
+    walk.hidden(false)
+        .require_git(false)
+        .filter_entry(|entry| entry.file_name() != ".git")
+        .sort_by_file_name(Ord::cmp);
+    walk
+}
