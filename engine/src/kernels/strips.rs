@@ -1,5 +1,7 @@
 //! One thread's part of a matrix product: some strips of sixteen rows, times every token.
 
+use std::ops::Range;
+
 use bytemuck::{Zeroable, cast, cast_slice};
 
 use crate::{
@@ -65,10 +67,16 @@ fn stream<I: Isa, W: Tile, const R: usize>(isa: I, tiles: &[W], inputs: &[W::Inp
 }
 
 /// A few tiles from each of `R` strips, decoded once for all tokens.
-struct Panel<I: Isa, W: Tile, const R: usize> {
+struct Panel<'a, I: Isa, W: Tile, const R: usize> {
     weights: [[Lanes; R]; PANEL_STEPS],
     scales: [[W::Scales<I>; R]; PANEL_TILES],
     strips: [usize; R],
+    /// The tiles that were decoded.
+    sources: [&'a [W]; R],
+    /// How much of the tiles after those has been asked for.
+    prefetched: usize,
+    /// How much more to ask for with each token, so that the wait hides behind the arithmetic.
+    prefetch_pace: usize,
 }
 
 /// Many tokens are bound by arithmetic, so weights are decoded once and used `T` tokens at a time.
@@ -86,12 +94,17 @@ fn panels<I: Isa, W: Tile, const R: usize, const T: usize>(
         weights: Zeroable::zeroed(),
         scales: [[vectorized!(isa, { tiles[0].scales(isa) }); R]; PANEL_TILES],
         strips: [0; R],
+        sources: [&[]; R],
+        prefetched: 0,
+        prefetch_pace: (depth * size_of::<W>()).div_ceil(tokens),
     };
     for (inputs, first_block) in inputs.chunks(depth * tokens).zip((0..).step_by(depth)) {
         for first_strip in (0..strips).step_by(R) {
             // Strips past the end repeat the last, and write the same sums.
             panel.strips = std::array::from_fn(|r| (first_strip + r).min(strips - 1));
-            panel.unpack(isa, &tiles[first_block..], blocks, inputs.len() / tokens);
+            panel.sources =
+                panel.strips.map(|strip| &tiles[strip * blocks + first_block..][..inputs.len() / tokens]);
+            panel.unpack(isa);
             let done = panel.apply::<T>(isa, inputs, 0..tokens, sums);
             let done = panel.apply::<2>(isa, inputs, done..tokens, sums);
             panel.apply::<1>(isa, inputs, done..tokens, sums);
@@ -99,17 +112,18 @@ fn panels<I: Isa, W: Tile, const R: usize, const T: usize>(
     }
 }
 
-impl<I: Isa, W: Tile, const R: usize> Panel<I, W, R> {
-    fn unpack(&mut self, isa: I, tiles: &[W], strip_length: usize, depth: usize) {
-        let ahead = depth * size_of::<W>();
+impl<I: Isa, W: Tile, const R: usize> Panel<'_, I, W, R> {
+    fn unpack(&mut self, isa: I) {
+        self.prefetched = 0;
         vectorized!(isa, {
-            for r in 0..R {
-                for (block, tile) in tiles[self.strips[r] * strip_length..][..depth].iter().enumerate() {
+            for (r, tiles) in self.sources.iter().enumerate() {
+                for (block, tile) in tiles.iter().enumerate() {
                     self.scales[block][r] = tile.scales(isa);
-                    for (step, weights) in self.weights[block * W::STEPS..][..W::STEPS].iter_mut().enumerate()
-                    {
-                        prefetch(tile, ahead + step * size_of::<W>().div_ceil(W::STEPS));
-                        weights[r] = cast(tile.weights(isa, step));
+                    let steps = &mut self.weights[block * W::STEPS..][..W::STEPS];
+                    for run in 0..W::STEPS / 8 {
+                        for offset in 0..8 {
+                            steps[8 * run + offset][r] = cast(tile.weights(isa, 8 * run + offset));
+                        }
                     }
                 }
             }
@@ -117,34 +131,56 @@ impl<I: Isa, W: Tile, const R: usize> Panel<I, W, R> {
     }
 
     /// Adds the panel's products for whole groups of `T` tokens, and returns the first token left.
-    #[inline(never)]
     fn apply<const T: usize>(
-        &self,
+        &mut self,
         isa: I,
         inputs: &[W::Input],
-        tokens: std::ops::Range<usize>,
+        tokens: Range<usize>,
         sums: &mut [Lanes],
     ) -> usize {
-        let (mut first, tokens) = (tokens.start, tokens.end);
-        let depth = (inputs.len() / tokens).min(PANEL_STEPS / W::STEPS);
         vectorized!(isa, {
+            let (mut first, tokens) = (tokens.start, tokens.end);
+            let depth = self.sources[0].len().min(PANEL_STEPS / W::STEPS);
             while first + T <= tokens {
+                self.prefetch_until((first + T) * self.prefetch_pace);
+                let rows = self.strips.map(|strip| strip * tokens + first);
                 let mut grid: Grid<I::Floats, R, T> = Zeroable::zeroed();
-                for_cells!(|r, t| grid[r][t] = isa.load(&sums[self.strips[r] * tokens + first + t]));
+                for_cells!(|r, t| grid[r][t] = isa.load(&sums[rows[r]..][..T][t]));
                 for block in 0..depth {
+                    let group: &[_; T] =
+                        inputs[block * tokens + first..].first_chunk().expect("a whole group");
                     W::accumulate(
                         isa,
                         &self.scales[block],
                         #[inline(always)]
-                        |r, step| cast(self.weights[block * W::STEPS + step][r]),
-                        inputs[block * tokens + first..].first_chunk().expect("a whole group"),
+                        |r, step| {
+                            // Inputs are read in an order that the hardware does not prefetch.
+                            if r == 0 && step % 2 == 0 {
+                                prefetch(
+                                    group,
+                                    size_of_val(group) + step * size_of_val(group).div_ceil(W::STEPS),
+                                );
+                            }
+                            cast(self.weights[block * W::STEPS + step][r])
+                        },
+                        group,
                         &mut grid,
                     );
                 }
-                for_cells!(|r, t| sums[self.strips[r] * tokens + first + t] = isa.store(grid[r][t]));
+                for_cells!(|r, t| sums[rows[r]..][..T][t] = isa.store(grid[r][t]));
                 first += T;
             }
-        });
-        first
+            first
+        })
+    }
+
+    #[inline(always)]
+    fn prefetch_until(&mut self, bytes: usize) {
+        while self.prefetched < bytes {
+            for tiles in self.sources {
+                prefetch(&tiles[0], size_of_val(tiles) + self.prefetched);
+            }
+            self.prefetched += size_of::<Lanes>();
+        }
     }
 }

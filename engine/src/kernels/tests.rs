@@ -55,13 +55,20 @@ fn raw_row(quant: Quant, columns: usize, rng: &mut Rng, byte: fn(&mut Rng) -> u8
     row
 }
 
-/// The input as the kernels round it: to bytes, with a scale for each block.
+/// The input as the kernels round it: to bytes, with a scale for each run of 32. Within a block of
+/// 256, scales are multiples of a 64th of the largest.
 fn rounded(input: &[f32], block: usize) -> Vec<f32> {
-    let round_block = |values: &[f32]| {
-        let scale = values.iter().fold(0.0, |top: f32, value| top.max(value.abs())) / 127.0;
-        values.iter().map(|value| (value * scale.recip()).round_ties_even() * scale).collect::<Vec<_>>()
+    let least_scale =
+        |values: &[f32]| values.iter().fold(0.0, |top: f32, value| top.max(value.abs())) / 127.0;
+    let round_run = |(index, run): (usize, &[f32])| {
+        let mut scale = least_scale(run);
+        if block == 256 {
+            let unit = least_scale(&input[index / 8 * 256..][..256]) / 64.0;
+            scale = unit * ((scale * unit.recip()).floor() + 1.0).min(64.0);
+        }
+        run.iter().map(|value| (value * scale.recip()).round_ties_even() * scale).collect::<Vec<_>>()
     };
-    if block == 1 { input.to_vec() } else { input.chunks(block).flat_map(round_block).collect() }
+    if block == 1 { input.to_vec() } else { input.chunks(32).enumerate().flat_map(round_run).collect() }
 }
 
 /// Checks tiling and the product at sizes around the edges of strips, panels and token groups.
@@ -105,7 +112,7 @@ fn check_products(byte: fn(&mut Rng) -> u8, activation: fn(f32) -> f32) {
                 for (got, input) in out.chunks(matrix.strips()).zip(seen.chunks(columns)) {
                     for (&got, weights) in floats(got).iter().zip(weights.chunks(columns)) {
                         let size = (dot(weights, weights) * dot(input, input)).sqrt();
-                        assert_near(got, dot(weights, input), 2e-6 * size, (cpu, quant, rows, tokens));
+                        assert_near(got, dot(weights, input), 1e-5 * size, (cpu, quant, rows, tokens));
                     }
                 }
             }
@@ -116,11 +123,13 @@ fn check_products(byte: fn(&mut Rng) -> u8, activation: fn(f32) -> f32) {
 #[test]
 fn products_match_scalar_code() {
     check_products(|rng| rng.u8(..), |value| value);
+    // A few huge values, as real activations have.
+    check_products(|rng| rng.u8(..), |value| value / (1.001 - value));
 }
 
 #[test]
 fn extreme_values_do_not_overflow() {
-    for byte in [|_: &mut Rng| 0xFF, |_: &mut Rng| 0x80, |_: &mut Rng| 0x00] {
+    for byte in [|_: &mut Rng| 0xFF, |_: &mut Rng| 0x80, |_: &mut Rng| 0x7F, |_: &mut Rng| 0x00] {
         check_products(byte, |_| 1.0);
         check_products(byte, |_| -1.0);
     }

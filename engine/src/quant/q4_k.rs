@@ -139,16 +139,20 @@ impl Tile for Q4KTile {
             fold_steps!(dots, 8 * run, [0 1 2 3 4 5 6 7], weights, |dot, weight, t, step| {
                 isa.dot(dot, weight, isa.splat_int(inputs[t].quads[step]))
             });
-            for_cells!(|r, t| totals[r][t] = isa.weigh(totals[r][t], dots[r][t], scales[r].steps[run]));
+            for_cells!(|r, t| {
+                totals[r][t] =
+                    isa.weigh(totals[r][t], dots[r][t], scales[r].steps[run], inputs[t].multipliers[run]);
+            });
         }
         for_cells!(|r, t| {
             let mut mins = isa.splat_int(0);
             for (&min, &sum) in scales[r].mins.iter().zip(&inputs[t].sums) {
                 mins = isa.dot_pairs(mins, min, isa.splat_int(sum));
             }
-            let levels = isa.mul(isa.finish_weighted(totals[r][t]), scales[r].scale);
-            let product = isa.mul_add(isa.to_floats(mins), scales[r].negative_min_scale, levels);
-            sums[r][t] = isa.mul_add(product, isa.splat(inputs[t].scale), sums[r][t]);
+            let min_scale = isa.mul(scales[r].negative_min_scale, isa.splat(inputs[t].sum_scale));
+            let scale = isa.mul(scales[r].scale, isa.splat(inputs[t].scale));
+            let sum = isa.mul_add(isa.finish_weighted(totals[r][t]), scale, sums[r][t]);
+            sums[r][t] = isa.mul_add(isa.to_floats(mins), min_scale, sum);
         });
     }
 }

@@ -102,19 +102,26 @@ impl Tile for Q6KTile {
         inputs: &[WideInput; T],
         sums: &mut Grid<I::Floats, R, T>,
     ) {
-        let mut totals: Grid<I::Weighted, R, T> = Zeroable::zeroed();
-        for run in 0..16 {
-            // Centred, half a run ends within 8 * 32 * 127, which fits `i16`.
-            let mut dots: Grid<I::Ints, R, T> = Zeroable::zeroed();
-            for_cells!(|r, t| dots[r][t] = isa.splat_int(inputs[t].centres[run]));
-            fold_steps!(dots, 4 * run, [0 1 2 3], weights, |dot, weight, t, step| {
-                isa.dot(dot, weight, isa.splat_int(inputs[t].quads[step]))
+        // Four runs, with their steps and multipliers, are as many as a 32-bit total can hold.
+        for quarter in 0..4 {
+            let mut totals: Grid<I::Weighted, R, T> = Zeroable::zeroed();
+            for offset in 0..4 {
+                let run = 4 * quarter + offset;
+                // Centred, half a run ends within 8 * 32 * 127, which fits `i16`.
+                let mut dots: Grid<I::Ints, R, T> = Zeroable::zeroed();
+                for_cells!(|r, t| dots[r][t] = isa.splat_int(inputs[t].centres[run]));
+                fold_steps!(dots, 4 * run, [0 1 2 3], weights, |dot, weight, t, step| {
+                    isa.dot(dot, weight, isa.splat_int(inputs[t].quads[step]))
+                });
+                for_cells!(|r, t| {
+                    let multiplier = inputs[t].multipliers[run / 2];
+                    totals[r][t] = isa.weigh(totals[r][t], dots[r][t], scales[r].steps[run], multiplier);
+                });
+            }
+            for_cells!(|r, t| {
+                let scale = isa.mul(scales[r].scale, isa.splat(inputs[t].scale));
+                sums[r][t] = isa.mul_add(isa.finish_weighted(totals[r][t]), scale, sums[r][t]);
             });
-            for_cells!(|r, t| totals[r][t] = isa.weigh(totals[r][t], dots[r][t], scales[r].steps[run]));
         }
-        for_cells!(|r, t| {
-            let scale = isa.mul(scales[r].scale, isa.splat(inputs[t].scale));
-            sums[r][t] = isa.mul_add(isa.finish_weighted(totals[r][t]), scale, sums[r][t]);
-        });
     }
 }

@@ -4,7 +4,7 @@ use std::arch::{asm, x86_64::*};
 
 use bytemuck::cast;
 
-use super::{Halves, Isa, LANES, paired_partial};
+use super::{Halves, Isa, LANES};
 
 #[derive(Clone, Copy, Debug)]
 pub struct Avx2(());
@@ -62,8 +62,10 @@ impl Isa for Avx2 {
         fn finish(partial: Ints) -> Floats = _mm256_cvtepi32_ps(_mm256_madd_epi16(partial[h], _mm256_set1_epi16(1)));
         fn factor(words: Ints, index: usize) -> Ints =
             _mm256_srai_epi16::<8>(_mm256_shuffle_epi8(words[h], cast(REPEAT_BYTE[index])));
-        fn weigh(total: Ints, partial: Ints, factor: Ints) -> Ints =
-            _mm256_add_epi32(total[h], _mm256_madd_epi16(partial[h], factor[h]));
+        fn weigh(total: Ints, partial: Ints, factor: Ints, multiplier: i32) -> Ints = {
+            let factor = _mm256_mullo_epi16(factor[h], _mm256_set1_epi32(multiplier));
+            _mm256_add_epi32(total[h], _mm256_madd_epi16(partial[h], factor))
+        };
         fn finish_weighted(total: Ints) -> Floats = _mm256_cvtepi32_ps(total[h]);
         fn dot_signed(sums: Ints, weights: Ints, inputs: Ints) -> Ints = {
             let pairs = _mm256_maddubs_epi16(_mm256_abs_epi8(weights[h]), _mm256_sign_epi8(inputs[h], weights[h]));
@@ -84,11 +86,6 @@ impl Isa for Avx2 {
         fn round(a: Floats) -> Ints = _mm256_cvtps_epi32(a[h]);
         fn load_f16(halves: &Halves) -> Floats = _mm256_cvtph_ps(cast::<_, [__m128i; 2]>(*halves)[h]);
         fn load_u16(halves: &[u16; LANES]) -> Ints = _mm256_cvtepu16_epi32(cast::<_, [__m128i; 2]>(*halves)[h]);
-    }
-
-    #[inline(always)]
-    fn partial(first: i32, last: i32) -> i32 {
-        paired_partial(first, last)
     }
 
     #[inline(always)]

@@ -64,8 +64,10 @@ impl Isa for Avx512 {
             let on_top = _mm512_sllv_epi32(words, _mm512_set1_epi32(24 - 8 * index as i32));
             _mm512_cvtepi32_ps(_mm512_srai_epi32::<24>(on_top))
         };
-        fn weigh(total: Floats, partial: Ints, factor: Floats) -> Floats =
-            _mm512_fmadd_ps(_mm512_cvtepi32_ps(partial), factor, total);
+        fn weigh(total: Floats, partial: Ints, factor: Floats, multiplier: i32) -> Floats = {
+            let factor = _mm512_mul_ps(factor, _mm512_set1_ps(cast(multiplier)));
+            _mm512_fmadd_ps(_mm512_cvtepi32_ps(partial), factor, total)
+        };
         fn dot_signed(sums: Ints, weights: Ints, inputs: Ints) -> Ints =
             _mm512_dpbusd_epi32(sums, _mm512_xor_si512(weights, _mm512_set1_epi8(i8::MIN)), inputs);
         fn dot_pairs(sums: Ints, a: Ints, b: Ints) -> Ints = _mm512_dpwssd_epi32(sums, a, b);
@@ -89,6 +91,11 @@ impl Isa for Avx512 {
     #[inline(always)]
     fn partial(first: i32, last: i32) -> i32 {
         first + last
+    }
+
+    #[inline(always)]
+    fn multiplier(value: i32) -> i32 {
+        cast(value as f32)
     }
 
     #[inline(always)]

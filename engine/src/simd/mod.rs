@@ -54,12 +54,26 @@ pub trait Isa: Copy + Send + Sync {
     /// each step in wrapping 16-bit sums, so each of those sums must end within `i16`.
     fn dot(self, partial: Self::Ints, weights: Self::Ints, inputs: Self::Ints) -> Self::Ints;
     /// One lane of a partial sum, from its two halves.
-    fn partial(first: i32, last: i32) -> i32;
+    #[inline(always)]
+    fn partial(first: i32, last: i32) -> i32 {
+        (first & 0xFFFF) | (last << 16)
+    }
     fn finish(self, partial: Self::Ints) -> Self::Floats;
     /// Signed byte `index` of each lane, ready for [`Isa::weigh`].
     fn factor(self, words: Self::Ints, index: usize) -> Self::Weighted;
-    /// `total + partial * factor`.
-    fn weigh(self, total: Self::Weighted, partial: Self::Ints, factor: Self::Weighted) -> Self::Weighted;
+    /// A small whole number, ready for [`Isa::weigh`].
+    #[inline(always)]
+    fn multiplier(value: i32) -> i32 {
+        Self::partial(value, value)
+    }
+    /// `total + partial * factor * multiplier`. The last two must multiply within `i16`.
+    fn weigh(
+        self,
+        total: Self::Weighted,
+        partial: Self::Ints,
+        factor: Self::Weighted,
+        multiplier: i32,
+    ) -> Self::Weighted;
     fn finish_weighted(self, total: Self::Weighted) -> Self::Floats;
 
     /// Like [`Isa::dot`] for signed 8-bit weights, into plain 32-bit sums. No input may be -128.
@@ -127,12 +141,6 @@ fn fold_lanes(mut lanes: [f32; LANES], combine: impl Fn(f32, f32) -> f32) -> f32
         }
     }
     lanes[0]
-}
-
-/// [`Isa::partial`] for sets that keep two 16-bit sums in a lane.
-#[inline(always)]
-fn paired_partial(first: i32, last: i32) -> i32 {
-    (first & 0xFFFF) | (last << 16)
 }
 
 /// Asks for the cache line `offset` bytes after `item`, which need not be valid memory.

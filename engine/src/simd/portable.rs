@@ -3,7 +3,7 @@
 use bytemuck::cast;
 use wide::{f32x4, i16x8, i32x4, u16x8, u32x4};
 
-use super::{Halves, Isa, LANES, paired_partial};
+use super::{Halves, Isa, LANES};
 
 #[derive(Clone, Copy, Debug)]
 pub struct Portable;
@@ -63,7 +63,8 @@ impl Isa for Portable {
             let byte: i32x4 = (words[p] << (24 - 8 * index as u32)) >> 24;
             (byte & i32x4::splat(0xFFFF)) | (byte << 16)
         };
-        fn weigh(total: Ints, partial: Ints, factor: Ints) -> Ints = total[p] + shorts(partial[p]).dot(shorts(factor[p]));
+        fn weigh(total: Ints, partial: Ints, factor: Ints, multiplier: i32) -> Ints =
+            total[p] + shorts(partial[p]).dot(shorts(factor[p]) * shorts(i32x4::splat(multiplier)));
         fn finish_weighted(total: Ints) -> Floats = total[p].round_float();
         fn dot_signed(sums: Ints, weights: Ints, inputs: Ints) -> Ints = {
             let (weights, inputs) = (signed_bytes(weights[p]), signed_bytes(inputs[p]));
@@ -82,11 +83,6 @@ impl Isa for Portable {
 
         fn to_floats(a: Ints) -> Floats = a[p].round_float();
         fn round(a: Floats) -> Ints = a[p].fast_round_int();
-    }
-
-    #[inline(always)]
-    fn partial(first: i32, last: i32) -> i32 {
-        paired_partial(first, last)
     }
 
     #[inline(always)]
