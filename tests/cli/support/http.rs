@@ -1,0 +1,46 @@
+//! Just enough of a server to misbehave on purpose.
+
+use std::{
+    collections::HashMap,
+    io::{BufRead, BufReader, Read, Write},
+    net::TcpListener,
+    thread,
+};
+
+pub struct Request {
+    pub path: String,
+    /// By lower-case name.
+    pub headers: HashMap<String, String>,
+    pub body: Vec<u8>,
+}
+
+/// Returns the server's address. `answer` gives each whole response, head included.
+pub fn serve(mut answer: impl FnMut(Request) -> Vec<u8> + Send + 'static) -> String {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let address = format!("http://{}", listener.local_addr().unwrap());
+    thread::spawn(move || {
+        for mut stream in listener.incoming().flatten() {
+            let mut reader = BufReader::new(&stream);
+            let head: Vec<_> =
+                reader.by_ref().lines().map(Result::unwrap).take_while(|line| !line.is_empty()).collect();
+            let fields = head[1..].iter().filter_map(|line| line.split_once(": "));
+            let headers: HashMap<_, _> =
+                fields.map(|(name, value)| (name.to_lowercase(), value.to_owned())).collect();
+            let mut body = vec![0; headers.get("content-length").map_or(0, |length| length.parse().unwrap())];
+            reader.read_exact(&mut body).unwrap();
+            _ = stream.write_all(&answer(Request {
+                path: head[0].split(' ').nth(1).unwrap().into(),
+                headers,
+                body,
+            }));
+        }
+    });
+    address
+}
+
+pub fn response(status: u16, headers: &str, body: impl AsRef<[u8]>) -> Vec<u8> {
+    let length = body.as_ref().len();
+    let head =
+        format!("HTTP/1.1 {status} X\r\n{headers}Content-Length: {length}\r\nConnection: close\r\n\r\n");
+    [head.as_bytes(), body.as_ref()].concat()
+}

@@ -1,0 +1,116 @@
+pub mod chat;
+pub mod http;
+pub mod hub;
+pub mod pty;
+
+use std::{
+    env, fs,
+    io::Write,
+    path::{Path, PathBuf},
+    process::{Command, Stdio},
+};
+
+pub fn fixture(name: &str) -> String {
+    format!("{}/engine/tests/fixtures/{name}", env!("CARGO_MANIFEST_DIR"))
+}
+
+/// SmolLM2-135M-Instruct as the hub serves it.
+pub fn real_model() -> PathBuf {
+    env::var_os("HAKO_TEST_MODEL").expect("run scripts/test.sh, which fetches the model").into()
+}
+
+/// A home and a project, side by side.
+pub struct Sandbox {
+    folder: tempfile::TempDir,
+    variables: Vec<(&'static str, String)>,
+}
+
+pub struct Run {
+    pub code: i32,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+impl Sandbox {
+    pub fn new() -> Self {
+        let folder = tempfile::tempdir().unwrap();
+        ["home/.hako/models", "project"]
+            .iter()
+            .for_each(|name| fs::create_dir_all(folder.path().join(name)).unwrap());
+        Self { folder, variables: Vec::new() }
+    }
+
+    pub fn with(mut self, name: &'static str, value: &str) -> Self {
+        self.variables.push((name, value.to_owned()));
+        self
+    }
+
+    /// `name` is relative to the project, or starts with `~/`.
+    pub fn path(&self, name: &str) -> PathBuf {
+        let (base, name) = name.strip_prefix("~/").map_or(("project", name), |name| ("home", name));
+        self.folder.path().join(base).join(name)
+    }
+
+    pub fn write(&self, name: &str, content: impl AsRef<[u8]>) {
+        fs::create_dir_all(self.path(name).parent().unwrap()).unwrap();
+        fs::write(self.path(name), content).unwrap();
+    }
+
+    pub fn copy(&self, from: impl AsRef<Path>, name: &str) {
+        self.write(name, fs::read(from).unwrap());
+    }
+
+    pub fn read(&self, name: &str) -> String {
+        fs::read_to_string(self.path(name)).unwrap()
+    }
+
+    pub fn command(&self, arguments: &[&str]) -> Command {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_hako"));
+        command.args(arguments).current_dir(self.path("")).env_clear();
+        // Nothing listens on port 1, so a test cannot reach the real hub by mistake.
+        command
+            .env("HOME", self.path("~/"))
+            .env("PATH", "/usr/bin:/bin")
+            .env("HF_ENDPOINT", "http://127.0.0.1:1");
+        command.envs(self.variables.iter().cloned());
+        command
+    }
+
+    pub fn run(&self, arguments: &[&str]) -> Run {
+        self.feed(arguments, "")
+    }
+
+    pub fn feed(&self, arguments: &[&str], input: &str) -> Run {
+        let mut command = self.command(arguments);
+        let mut child =
+            command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+        _ = child.stdin.take().unwrap().write_all(input.as_bytes());
+        let output = child.wait_with_output().unwrap();
+        let [stdout, stderr] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
+        Run { code: output.status.code().unwrap(), stdout, stderr }
+    }
+
+    /// One trusted turn, with commands approved.
+    pub fn ask(&self, request: &str) -> Run {
+        self.run(&["--trust", "--yes", "-p", request])
+    }
+}
+
+impl Run {
+    #[track_caller]
+    pub fn ok(self) -> Self {
+        self.ends(0, "")
+    }
+
+    #[track_caller]
+    pub fn ends(self, code: i32, saying: &str) -> Self {
+        assert_eq!(self.code, code, "{}", self.stderr);
+        assert_has(&self.stderr, saying);
+        self
+    }
+}
+
+#[track_caller]
+pub fn assert_has(text: &str, part: &str) {
+    assert!(text.contains(part), "{part:?} is not in:\n{text}");
+}
