@@ -10,6 +10,7 @@ use std::{
 };
 
 use anyhow::{Context, Result, ensure};
+use ignore::WalkBuilder;
 use sha2::{Digest, Sha256};
 use similar::{ChangeTag, TextDiff};
 
@@ -18,7 +19,9 @@ use crate::event::human_size;
 /// The largest file that tools read or change.
 const MAX_FILE_BYTES: u64 = 16_000_000;
 /// After this long a diff settles for a correct but longer answer.
-const DIFF_TIME: Duration = Duration::from_secs(1);
+pub const DIFF_TIME: Duration = Duration::from_secs(1);
+/// Looking for a file by its name alone stops here, so that a huge folder does not delay a request.
+const MAX_ENTRIES_TO_FIND: usize = 50_000;
 const BOM: &str = "\u{FEFF}";
 
 pub struct Workspace {
@@ -59,6 +62,15 @@ impl Workspace {
         Place { name: if name.is_empty() { ".".into() } else { name }, in_project: inside.is_some(), real }
     }
 
+    /// The one file in the project whose path ends with `name`, if there is just one.
+    pub fn find_by_name(&self, name: &str) -> Option<Place> {
+        let entries = walk(&self.root).build().flatten().take(MAX_ENTRIES_TO_FIND);
+        let mut found = entries.filter(|entry| {
+            entry.path().ends_with(name) && entry.file_type().is_some_and(|kind| kind.is_file())
+        });
+        found.next().filter(|_| found.next().is_none()).map(|entry| self.place(entry.into_path()))
+    }
+
     /// The file's text exactly as stored, or `None` if there is no such file.
     pub fn read(&self, place: &Place) -> Result<Option<String>> {
         match read_text(&place.real, MAX_FILE_BYTES) {
@@ -73,6 +85,12 @@ impl Workspace {
 
     pub fn has_seen(&self, place: &Place, text: &str) -> bool {
         self.seen.get(&place.real) == Some(&Sha256::digest(text).into())
+    }
+
+    /// The file's text, if the model has had all of it as it now stands.
+    pub fn seen_text(&self, place: &Place) -> Option<String> {
+        self.seen.get(&place.real)?;
+        self.read(place).ok()?.filter(|text| self.has_seen(place, text))
     }
 
     pub fn forget_seen(&mut self) {
@@ -91,6 +109,16 @@ impl Workspace {
         let diff = TextDiff::configure().timeout(DIFF_TIME).diff_lines(&before, &after);
         Ok(diff.unified_diff().context_radius(2).to_string())
     }
+}
+
+/// Walks in order of name, following no links and skipping `.git` and what ignore files name.
+pub fn walk(from: &Path) -> WalkBuilder {
+    let mut walk = WalkBuilder::new(from);
+    walk.hidden(false)
+        .require_git(false)
+        .filter_entry(|entry| entry.file_name() != ".git")
+        .sort_by_file_name(Ord::cmp);
+    walk
 }
 
 /// Like `canonicalize`, but the end of the path, or of a link in it, may not exist yet.

@@ -11,6 +11,7 @@ use anyhow::{Result, ensure};
 use super::{
     Agent, fence, instructions,
     intent::{Intent, Task},
+    named::{MAX_ATTACHED, Named},
 };
 use crate::{
     config::EditForm,
@@ -18,10 +19,8 @@ use crate::{
     interrupt,
     message::Message,
     tool::Action,
-    workspace::{Place, Workspace},
+    workspace::Place,
 };
-
-const MAX_ATTACHED: usize = 8;
 
 #[derive(Default)]
 pub struct Attachments {
@@ -32,20 +31,16 @@ pub struct Attachments {
     subject: Option<Place>,
 }
 
-/// The files that a request names.
-#[derive(Default)]
-struct Named {
-    existing: Vec<Place>,
-    missing: Vec<Place>,
-}
-
 impl Agent {
     /// Appends the user's message.
     pub(super) fn open_turn(&mut self, request: &str, input: &str, front: &mut dyn Frontend) -> Result<Task> {
         let (form, intent) = (self.edit_form(), Intent::of(request));
         let retypes = matches!(form, Some(EditForm::WholeFile | EditForm::Both));
-        let mut named =
-            if form.is_some() { Named::in_request(request, &self.workspace) } else { Named::default() };
+        let mut named = if form.is_some() {
+            Named::in_request(request, intent, &self.workspace)
+        } else {
+            Named::default()
+        };
         if retypes && named.existing.is_empty() && named.missing.is_empty() && intent.changes_in_place() {
             named.existing.extend(self.attachments.subject.take().filter(|file| file.real.is_file()));
         }
@@ -53,6 +48,11 @@ impl Agent {
         self.attachments.subject =
             target.clone().or(named.existing.first().cloned().filter(|_| named.existing.len() == 1));
 
+        if let (Some(file), [], None, true) =
+            (named.missing.first(), &named.existing[..], &target, intent.changes_in_place())
+        {
+            front.show(Event::Notice(&format!("no single file is named {}", file.name)));
+        }
         let mut parts = Vec::new();
         for file in named.existing.iter().take(MAX_ATTACHED) {
             parts.extend(self.attach(file, front)?);
@@ -87,17 +87,17 @@ impl Agent {
     }
 
     fn attach(&mut self, file: &Place, front: &mut dyn Frontend) -> Result<Option<String>> {
-        let was_seen = self.has_seen(file);
+        let was_seen = self.workspace.seen_text(file).is_some();
         let read = Action::Read { file: file.clone(), first_line: 1, most_lines: usize::MAX };
         let text = match self.perform(&read, front) {
-            Ok(text) => text,
+            Ok(outcome) => outcome.report,
             Err(error) => {
                 interrupt::check()?;
                 front.show(Event::Warning(&format!("{} is not attached: {error:#}", file.name)));
                 return Ok(None);
             }
         };
-        if !self.has_seen(file) {
+        if self.workspace.seen_text(file).is_none() {
             front.show(Event::Warning(&format!(
                 "{} is too long for the context, so only its start is attached",
                 file.name
@@ -107,63 +107,4 @@ impl Agent {
         let repeated = self.attachments.sent.insert(file.real.clone(), hash) == Some(hash) && was_seen;
         Ok((!repeated).then(|| fence::block(&file.name, &text)))
     }
-
-    fn has_seen(&self, file: &Place) -> bool {
-        self.workspace.read(file).ok().flatten().is_some_and(|text| self.workspace.has_seen(file, &text))
-    }
-}
-
-impl Intent {
-    fn changes_in_place(self) -> bool {
-        matches!(self, Self::Add | Self::Change | Self::Shrink)
-    }
-}
-
-impl Named {
-    fn in_request(request: &str, workspace: &Workspace) -> Self {
-        let mut named = Self::default();
-        // Quotes let a name hold spaces.
-        let quoted = ['`', '"'].into_iter().flat_map(|quote| request.split(quote).skip(1).step_by(2));
-        let names = quoted.filter(|name| name.contains(' ')).chain(request.split_whitespace().map(bare_name));
-        for name in names.filter(|name| !name.is_empty()) {
-            let Ok(place) = workspace.locate(name) else { continue };
-            let list = match place.real.is_file() {
-                true => &mut named.existing,
-                false if looks_like_a_file(name) && !place.real.exists() => &mut named.missing,
-                false => continue,
-            };
-            if list.len() <= MAX_ATTACHED && !list.contains(&place) {
-                list.push(place);
-            }
-        }
-        named
-    }
-
-    fn target(&self, intent: Intent) -> Option<Place> {
-        match (intent, &self.existing[..], &self.missing[..]) {
-            (Intent::Create, _, [file]) => Some(file.clone()),
-            (_, [file], _) if intent.changes_in_place() => Some(file.clone()),
-            _ => None,
-        }
-    }
-}
-
-/// A word without the punctuation, markup, line number or `'s` that prose puts around a path.
-pub fn bare_name(word: &str) -> &str {
-    let word = word.trim_start_matches(['`', '"', '\'', '“', '‘', '(', '[', '<', '*', '@']);
-    let word =
-        word.trim_end_matches(['`', '"', '\'', '”', '’', ')', ']', '>', '*', '.', ',', ';', ':', '?', '!']);
-    let word = word.strip_suffix("'s").or(word.strip_suffix("’s")).unwrap_or(word);
-    word.split_once(':').filter(|(_, line)| line.starts_with(char::is_numeric)).map_or(word, |(name, _)| name)
-}
-
-/// Tells `notes.txt` and `.gitignore` from `3.14`, `e.g`, `os.path.join()` and addresses.
-pub fn looks_like_a_file(name: &str) -> bool {
-    let plain = name.chars().all(|c| c.is_alphanumeric() || "._-/+".contains(c));
-    let has_extension = name.rsplit_once('.').is_some_and(|(stem, extension)| {
-        extension.starts_with(char::is_alphabetic)
-            && !extension.contains('/')
-            && (stem.is_empty() || extension.len() <= 5)
-    });
-    plain && !["e.g", "i.e"].contains(&name) && (has_extension || ["Makefile", "Dockerfile"].contains(&name))
 }

@@ -1,6 +1,7 @@
 //! What a request is for, judged by its words. This only guides models that retype whole files, and
 //! a request that it cannot judge is left to the model.
 
+use super::named::{bare_name, looks_like_a_file};
 use crate::workspace::Place;
 
 const COURTESIES: &str =
@@ -37,12 +38,16 @@ pub struct Task {
 }
 
 impl Intent {
+    pub fn changes_in_place(self) -> bool {
+        matches!(self, Self::Add | Self::Change | Self::Shrink)
+    }
+
     pub fn of(request: &str) -> Self {
         let request = request.to_lowercase();
         let among = |list: &str, word: &str| list.split(' ').any(|listed| listed == word);
         // A clause's first real word carries it: "In a.py, change ..." or "a.py crashes. Fix it".
-        let clauses = request.split_inclusive(char::is_whitespace).collect::<Vec<_>>();
-        let clauses = clauses.split_inclusive(|word| {
+        let words = request.split_inclusive(char::is_whitespace).collect::<Vec<_>>();
+        let clauses = words.split_inclusive(|word| {
             word.ends_with('\n') || word.trim_end().ends_with(['.', ',', ':', ';', '?', '!'])
         });
         let verbs = clauses.filter_map(|clause| {
@@ -63,9 +68,14 @@ impl Intent {
             .filter_map(|verb| kinds.iter().find(|(list, _)| among(list, verb)).map(|&(_, intent)| intent));
         let first = intents.next();
         let shrinks = || request.split(|c: char| !c.is_alphabetic()).any(|word| among(SHRINKING, word));
+        // "Write a test in a.py" adds to that file, unless a new one is named first.
+        let first_file = words.iter().position(|word| looks_like_a_file(bare_name(word.trim())));
+        let into_a_file =
+            first_file.is_some_and(|at| at > 0 && among("in into to inside", words[at - 1].trim()));
         match first {
             Some(Self::Ask) if intents.any(|intent| intent != Self::Ask) => Self::Unclear,
             Some(Self::Add | Self::Change) if shrinks() => Self::Shrink,
+            Some(Self::Create) if into_a_file => Self::Add,
             Some(intent) => intent,
             None if request.trim_end().ends_with('?') => Self::Ask,
             None => Self::Unclear,
@@ -86,6 +96,8 @@ mod tests {
             ("Could you please add a test to a.rs?", Add),
             ("add logging and remove the prints", Shrink),
             ("create note.txt containing ok", Create),
+            ("create test.py for the code in a.py", Create),
+            ("Write a main function in a.py", Add),
             ("How would I change the port in config.py?", Ask),
             ("explain what remove() does in list.c", Ask),
             ("config.py: which port?", Ask),

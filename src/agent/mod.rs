@@ -7,11 +7,13 @@ mod calls;
 mod fence;
 mod instructions;
 mod intent;
+mod named;
 mod screen;
 pub mod setup;
+mod spacing;
 mod whole_file;
 
-use anyhow::{Result, anyhow, bail};
+use anyhow::{Result, anyhow, bail, ensure};
 
 use crate::{
     config::EditForm,
@@ -20,7 +22,7 @@ use crate::{
     message::{Call, CallResult, Message, Reply},
     permit::{Permissions, Verdict},
     provider::{Delta, Provider, Request},
-    tool::{self, Action},
+    tool::{self, Action, Outcome},
     workspace::Workspace,
 };
 use attach::Attachments;
@@ -184,7 +186,7 @@ impl Agent {
                 if heard.cut_off { Err(anyhow!(CUT_OFF)) } else { tool::parse(call, &self.workspace) };
             let report = action
                 .inspect_err(|mistake| next = Next::Correct(format!("{mistake:#}")))
-                .and_then(|action| self.perform(&action, front));
+                .and_then(|action| Ok(self.perform(&action, front)?.report));
             let text = report.unwrap_or_else(|error| {
                 if !interrupt::requested() {
                     front.show(Event::Warning(&format!("{error:#}")));
@@ -223,12 +225,15 @@ impl Agent {
             return Ok(Next::Answer(heard.prose.trim().to_owned()));
         }
         // Asked to go on, a small model only writes the file again. So the turn ends here.
-        let reports = actions.iter().map(|action| self.perform(action, front)).collect::<Result<Vec<_>>>()?;
-        Ok(Next::Answer(reports.join("\n")))
+        let outcomes =
+            actions.iter().map(|action| self.perform(action, front)).collect::<Result<Vec<_>>>()?;
+        let report = outcomes.iter().map(|outcome| &*outcome.report).collect::<Vec<_>>().join("\n");
+        ensure!(outcomes.iter().any(|outcome| outcome.diff.is_some()), "the model made no change: {report}");
+        Ok(Next::Answer(report))
     }
 
     /// The one road for every effect.
-    fn perform(&mut self, action: &Action, front: &mut dyn Frontend) -> Result<String> {
+    fn perform(&mut self, action: &Action, front: &mut dyn Frontend) -> Result<Outcome> {
         interrupt::check()?;
         front.show(Event::Action(&action.describe()));
         if let Verdict::Refused(reason) = self.permissions.decide(action, front)? {
@@ -241,6 +246,6 @@ impl Agent {
             (None, Action::Shell { .. }) => front.show(Event::Output(&outcome.report)),
             (None, _) => {}
         }
-        Ok(outcome.report)
+        Ok(outcome)
     }
 }

@@ -2,12 +2,13 @@
 
 use std::collections::HashSet;
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 
 use super::{
-    attach::{bare_name, looks_like_a_file},
     fence::{Fences, Line},
     intent::{Intent, Task},
+    named::{bare_name, looks_like_a_file},
+    spacing::with_spacing_of,
 };
 use crate::{
     tool::Action,
@@ -40,15 +41,22 @@ pub fn actions(reply: &str, task: &Task, workspace: &Workspace) -> Result<Vec<Ac
             written.insert(file.real.clone()),
             "There are two code blocks for {name}. Send the complete file once."
         );
-        let old = plain(&workspace.read(&file)?.unwrap_or_default());
+        // Nothing is permitted yet, so feedback may quote only a file that the model has seen.
+        let old = plain(&workspace.seen_text(&file).unwrap_or_default());
         if let Some(lost) = first_loss(&old, &block.content, task.intent) {
-            anyhow::bail!(
+            bail!(
                 "That is only part of {name}: it lacks `{lost}`. Send the complete file, with the change and all its other lines."
             );
         }
+        let spaced = with_spacing_of(&old, &block.content);
+        // If spacing is all that changed, it is what was asked for.
+        let mut content =
+            if task.intent == Intent::Shrink || spaced == old { block.content.clone() } else { spaced };
         // A code block always ends its last line, whether or not the file does.
-        let unended = block.content.strip_suffix('\n').filter(|_| !old.is_empty() && !old.ends_with('\n'));
-        Ok(Action::Write { file, content: unended.unwrap_or(&block.content).to_owned() })
+        if !old.is_empty() && !old.ends_with('\n') && content.ends_with('\n') {
+            content.pop();
+        }
+        Ok(Action::Write { file, content })
     };
     files.into_iter().map(action).collect()
 }

@@ -1,7 +1,6 @@
 //! `read_file` and `list_dir`.
 
 use anyhow::{Context, Result, ensure};
-use ignore::WalkBuilder;
 
 use super::Lines;
 use crate::workspace::{self, Place, Workspace};
@@ -37,7 +36,7 @@ pub fn read_file(
 pub fn list_dir(folder: &Place, most_bytes: usize) -> Result<String> {
     ensure!(folder.real.is_dir(), "there is no folder {}", folder.name);
     let mut listing = Lines::new(most_bytes);
-    for entry in walk(folder).max_depth(Some(1)).build().skip(1) {
+    for entry in workspace::walk(&folder.real).max_depth(Some(1)).build().skip(1) {
         let entry = match entry {
             Err(error) if error.is_io() => return Err(error.into()),
             Err(_) => continue,
@@ -49,14 +48,4 @@ pub fn list_dir(folder: &Place, most_bytes: usize) -> Result<String> {
         }
     }
     Ok(listing.finish("[empty]", "[more entries left out]"))
-}
-
-/// Walks in order of name, following no links and skipping `.git` and what ignore files name.
-pub fn walk(from: &Place) -> WalkBuilder {
-    let mut walk = WalkBuilder::new(&from.real);
-    walk.hidden(false)
-        .require_git(false)
-        .filter_entry(|entry| entry.file_name() != ".git")
-        .sort_by_file_name(Ord::cmp);
-    walk
 }

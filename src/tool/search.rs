@@ -4,10 +4,10 @@ use anyhow::{Result, ensure};
 use grep_regex::RegexMatcherBuilder;
 use grep_searcher::{BinaryDetection, SearcherBuilder, sinks::Lossy};
 
-use super::{Lines, read::walk, secret};
+use super::{Lines, secret};
 use crate::{
     interrupt,
-    workspace::{Place, Workspace},
+    workspace::{Place, Workspace, walk},
 };
 
 const MAX_LINE_BYTES: usize = 240;
@@ -22,8 +22,10 @@ pub fn search(workspace: &Workspace, pattern: &str, within: &Place, most_bytes: 
     // Permission for a folder does not cover the guarded files under it.
     let guarded_allowed = secret::guard(within).is_some();
     let mut matches = Lines::new(most_bytes);
-    let files =
-        walk(within).build().flatten().filter(|entry| entry.file_type().is_some_and(|kind| kind.is_file()));
+    let files = walk(&within.real)
+        .build()
+        .flatten()
+        .filter(|entry| entry.file_type().is_some_and(|kind| kind.is_file()));
     for file in files.map(|entry| workspace.place(entry.into_path())) {
         interrupt::check()?;
         if !guarded_allowed && secret::guard(&file).is_some() {

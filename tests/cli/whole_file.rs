@@ -20,12 +20,29 @@ fn reply_to(request: &str, reply: Vec<u8>) -> (Run, Sandbox) {
 #[test]
 fn a_retyped_file_is_written_in_the_files_own_style() {
     for label in ["config.py\n", "### **`config.py`**:\n\n", "Here it is:\n", ""] {
-        let reply =
-            format!("{label}```python\nimport os\n\nHOST = 'a'\nPORT = 9090\nDEBUG = True\n```\nDone.");
+        let reply = format!("{label}```python\nimport os\nHOST = 'a'\nPORT = 9090\nDEBUG = True\n```\nDone.");
         let (run, sandbox) = reply_to(CHANGE, say(&reply));
         assert_eq!(run.ends(0, "+PORT = 9090").stdout, "Changed config.py\n");
         assert_eq!(sandbox.read("config.py"), OLD.replace("8000", "9090"));
     }
+}
+
+#[test]
+fn a_file_is_found_by_its_name_and_a_follow_up_means_the_same_file() {
+    let (_chat, sandbox) = Chat::start([say("```\nPORT = 2\n```"), say("```\nPORT = 3\n```")]);
+    sandbox.write("~/.hako/config.toml", "edit_form = 'whole-file'");
+    sandbox.write("src/app/config.py", "PORT = 1\n");
+    sandbox.feed(&["--trust"], "set the port in config.py to 2\nnow make it 3\n").ok();
+    assert_eq!(sandbox.read("src/app/config.py"), "PORT = 3\n");
+}
+
+#[test]
+fn feedback_never_quotes_a_file_that_was_not_permitted() {
+    let (chat, sandbox) = Chat::start([say(".env\n```\nx\n```")]);
+    sandbox.write("~/.hako/config.toml", "edit_form = 'both'");
+    sandbox.write(".env", "A=PLUM\nB=PLUM\nC=PLUM\n");
+    sandbox.ask("go").ends(1, "did not allow");
+    assert!(!json!(chat.requests()).to_string().contains("PLUM"));
 }
 
 #[test]
@@ -49,6 +66,7 @@ fn a_reply_that_would_lose_lines_writes_nothing() {
             "leaves out",
         ),
         (CHANGE, say(whole), 1, "does not end"),
+        (CHANGE, say("```\nimport os\n\nHOST = 'a'\nPORT = 8000\nDEBUG = True\n```"), 1, "made no change"),
         (CHANGE, stream([json!({ "content": whole })], "length"), 1, "cut off"),
         ("Which port does config.py use?", say("config.py\n```\nPORT = 8000\n```"), 0, ""),
     ];

@@ -1,0 +1,71 @@
+//! Finds the files that prose mentions.
+
+use super::intent::Intent;
+use crate::workspace::{Place, Workspace};
+
+pub const MAX_ATTACHED: usize = 8;
+
+/// The files that a request names.
+#[derive(Default)]
+pub struct Named {
+    pub existing: Vec<Place>,
+    pub missing: Vec<Place>,
+}
+
+impl Named {
+    pub fn in_request(request: &str, intent: Intent, workspace: &Workspace) -> Self {
+        let mut named = Self::default();
+        // Quotes let a name hold spaces.
+        let quoted = ['`', '"'].into_iter().flat_map(|quote| request.split(quote).skip(1).step_by(2));
+        let names = quoted.filter(|name| name.contains(' ')).chain(request.split_whitespace().map(bare_name));
+        for name in names.filter(|name| !name.is_empty()) {
+            let Ok(place) = workspace.locate(name) else { continue };
+            let list = match place.real.is_file() {
+                true => &mut named.existing,
+                false if looks_like_a_file(name) && !place.real.exists() => &mut named.missing,
+                false => continue,
+            };
+            if list.len() <= MAX_ATTACHED && !list.contains(&place) {
+                list.push(place);
+            }
+        }
+        // People write `config.py` for `src/config.py`. A file to be created is meant where it is said.
+        if intent != Intent::Create {
+            named.missing.retain(|place| {
+                let found = place.in_project.then(|| workspace.find_by_name(&place.name)).flatten();
+                named.existing.extend(found.clone().filter(|found| !named.existing.contains(found)));
+                found.is_none()
+            });
+        }
+        named
+    }
+
+    /// The one file to be changed, where that is plain.
+    pub fn target(&self, intent: Intent) -> Option<Place> {
+        match (intent, &self.existing[..], &self.missing[..]) {
+            (Intent::Create, _, [file]) | (Intent::Add, [], [file]) => Some(file.clone()),
+            (_, [file], _) if intent.changes_in_place() => Some(file.clone()),
+            _ => None,
+        }
+    }
+}
+
+/// A word without the punctuation, markup, line number or `'s` that prose puts around a path.
+pub fn bare_name(word: &str) -> &str {
+    let word = word.trim_start_matches(['`', '"', '\'', '“', '‘', '(', '[', '<', '*', '@']);
+    let word =
+        word.trim_end_matches(['`', '"', '\'', '”', '’', ')', ']', '>', '*', '.', ',', ';', ':', '?', '!']);
+    let word = word.strip_suffix("'s").or(word.strip_suffix("’s")).unwrap_or(word);
+    word.split_once(':').filter(|(_, line)| line.starts_with(char::is_numeric)).map_or(word, |(name, _)| name)
+}
+
+/// Tells `notes.txt` and `.gitignore` from `3.14`, `e.g`, `os.path.join()` and addresses.
+pub fn looks_like_a_file(name: &str) -> bool {
+    let plain = name.chars().all(|c| c.is_alphanumeric() || "._-/+".contains(c));
+    let has_extension = name.rsplit_once('.').is_some_and(|(stem, extension)| {
+        extension.starts_with(char::is_alphabetic)
+            && !extension.contains('/')
+            && (stem.is_empty() || extension.len() <= 5)
+    });
+    plain && !["e.g", "i.e"].contains(&name) && (has_extension || ["Makefile", "Dockerfile"].contains(&name))
+}
