@@ -26,7 +26,7 @@ use crate::{
     workspace::Workspace,
 };
 use attach::Attachments;
-use intent::Task;
+use intent::{Intent, Task};
 use screen::Screen;
 
 const MAX_STEPS: usize = 50;
@@ -222,6 +222,10 @@ impl Agent {
             }
         };
         if actions.is_empty() {
+            let wanted_a_file = !matches!(task.intent, Intent::Ask | Intent::Unclear);
+            if wanted_a_file && self.edit_form() == Some(EditForm::WholeFile) {
+                front.show(Event::Warning("no file was written; to have one written, name just that file"));
+            }
             return Ok(Next::Answer(heard.prose.trim().to_owned()));
         }
         // Asked to go on, a small model only writes the file again. So the turn ends here.

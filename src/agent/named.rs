@@ -59,13 +59,17 @@ pub fn bare_name(word: &str) -> &str {
     word.split_once(':').filter(|(_, line)| line.starts_with(char::is_numeric)).map_or(word, |(name, _)| name)
 }
 
-/// Tells `notes.txt` and `.gitignore` from `3.14`, `e.g`, `os.path.join()` and addresses.
+/// Tells `notes.txt` and `.gitignore` from `3.14`, `e.g`, `.log`, `os.path.join()` and addresses.
 pub fn looks_like_a_file(name: &str) -> bool {
     let plain = name.chars().all(|c| c.is_alphanumeric() || "._-/+".contains(c));
     let has_extension = name.rsplit_once('.').is_some_and(|(stem, extension)| {
         extension.starts_with(char::is_alphabetic)
             && !extension.contains('/')
-            && (stem.is_empty() || extension.len() <= 5)
+            && if stem.is_empty() || stem.ends_with('/') {
+                extension.len() > 4 || extension == "env"
+            } else {
+                extension.len() <= 5
+            }
     });
     plain && !["e.g", "i.e"].contains(&name) && (has_extension || ["Makefile", "Dockerfile"].contains(&name))
 }
