@@ -62,13 +62,11 @@ impl Workspace {
         Place { name: if name.is_empty() { ".".into() } else { name }, in_project: inside.is_some(), real }
     }
 
-    /// The one file in the project whose path ends with `name`, if there is just one.
-    pub fn find_by_name(&self, name: &str) -> Option<Place> {
+    /// The files in the project whose paths end with `name`.
+    pub fn find_by_name(&self, name: &str) -> impl Iterator<Item = Place> {
         let entries = walk(&self.root).build().flatten().take(MAX_ENTRIES_TO_FIND);
-        let mut found = entries.filter(|entry| {
-            entry.path().ends_with(name) && entry.file_type().is_some_and(|kind| kind.is_file())
-        });
-        found.next().filter(|_| found.next().is_none()).map(|entry| self.place(entry.into_path()))
+        let files = entries.filter(|entry| entry.file_type().is_some_and(|kind| kind.is_file()));
+        files.filter(move |file| file.path().ends_with(name)).map(|file| self.place(file.into_path()))
     }
 
     /// The file's text exactly as stored, or `None` if there is no such file.
@@ -178,18 +176,18 @@ pub fn plain(stored: &str) -> String {
     stored.strip_prefix(BOM).unwrap_or(stored).replace("\r\n", "\n")
 }
 
-/// Gives `new` the byte-order mark and line ends of `stored`. A line that has not changed keeps its
+/// Gives [`plain`] text the byte-order mark and line ends of `stored`. An unchanged line keeps its
 /// own ending, and any other gets the file's commonest.
 pub fn in_style_of(stored: &str, new: &str) -> String {
-    let (mut styled, new) = (String::from(if stored.starts_with(BOM) { BOM } else { "" }), plain(new));
+    let mut styled = String::from(if stored.starts_with(BOM) { BOM } else { "" });
     let crlf_lines = stored.matches("\r\n").count();
     if crlf_lines == 0 {
-        return styled + &new;
+        return styled + new;
     }
     let mostly_crlf = 2 * crlf_lines >= stored.matches('\n').count();
     let was_crlf: Vec<bool> = stored.split_inclusive('\n').map(|line| line.ends_with("\r\n")).collect();
     let old = plain(stored);
-    let [old_lines, new_lines] = [&old, &new].map(|text| text.split_inclusive('\n').collect::<Vec<_>>());
+    let [old_lines, new_lines] = [&old, new].map(|text| text.split_inclusive('\n').collect::<Vec<_>>());
     for change in
         TextDiff::configure().timeout(DIFF_TIME).diff_slices(&old_lines, &new_lines).iter_all_changes()
     {

@@ -51,7 +51,7 @@ impl Agent {
         if let (Some(file), [], None, true) =
             (named.missing.first(), &named.existing[..], &target, intent.changes_in_place())
         {
-            front.show(Event::Notice(&format!("no single file is named {}", file.name)));
+            front.show(Event::Notice(&format!("there is no file {}", file.name)));
         }
         let mut parts = Vec::new();
         for file in named.existing.iter().take(MAX_ATTACHED) {

@@ -12,7 +12,7 @@ const CREATING: &str = "create write generate";
 const ADDING: &str = "add append insert implement document";
 const CHANGING: &str = "change fix set update rename replace make edit modify correct use increase decrease bump \
     enable disable swap";
-const SHRINKING: &str = "remove delete drop strip simplify shorten rewrite refactor clean convert translate sort \
+const SHRINKING: &str = "remove delete drop strip simplify shorten rewrite refactor clean sort \
     reformat format merge deduplicate";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -102,6 +102,7 @@ mod tests {
             ("explain what remove() does in list.c", Ask),
             ("config.py: which port?", Ask),
             ("Why does a.py crash? Fix it.", Unclear),
+            ("convert a.py to Go", Unclear),
             ("ändere den Port in config.py", Unclear),
         ] {
             assert_eq!(Intent::of(request), intent, "{request}");

@@ -32,9 +32,13 @@ impl Named {
         // People write `config.py` for `src/config.py`. A file to be created is meant where it is said.
         if intent != Intent::Create {
             named.missing.retain(|place| {
-                let found = place.in_project.then(|| workspace.find_by_name(&place.name)).flatten();
-                named.existing.extend(found.clone().filter(|found| !named.existing.contains(found)));
-                found.is_none()
+                let found: Vec<_> = workspace.find_by_name(&place.name).take(MAX_ATTACHED + 1).collect();
+                for file in &found {
+                    if !named.existing.contains(file) {
+                        named.existing.push(file.clone());
+                    }
+                }
+                found.is_empty()
             });
         }
         named

@@ -9,6 +9,8 @@ use crate::message::Call;
 
 pub const CALL_TAGS: [&str; 2] = ["<tool_call>", "</tool_call>"];
 const THINK_TAGS: [&str; 2] = ["<think>", "</think>"];
+/// Llama 3 may put this before a bare call.
+const CALL_MARK: &str = "<|python_tag|>";
 const TAGS: [&str; 4] = [CALL_TAGS[0], CALL_TAGS[1], THINK_TAGS[0], THINK_TAGS[1]];
 /// How a reply that is nothing but a call can start, white space aside.
 const BARE_STARTS: [&str; 7] =
@@ -92,9 +94,11 @@ impl Screen {
         let start: String = self.held.split_whitespace().collect();
         if self.held == THINK_TAGS[0] {
             self.mode = Mode::Thinking;
+        } else if self.held == CALL_MARK {
+            self.held.clear();
         } else if BARE_STARTS.contains(&start.as_str()) {
             self.mode = Mode::Holding;
-        } else if !(THINK_TAGS[0].starts_with(&self.held)
+        } else if !([THINK_TAGS[0], CALL_MARK].iter().any(|tag| tag.starts_with(&self.held))
             || BARE_STARTS.iter().any(|bare| bare.starts_with(&start)))
         {
             self.mode = Mode::Prose;
@@ -138,6 +142,7 @@ mod tests {
         // Each reply with its prose and its number of calls. `None` is all of it, and `@` is a call.
         let cases = [
             ("@", Some(""), 1),
+            ("<|python_tag|>@", Some(""), 1),
             ("\n```json\n@\n```\n", Some(""), 1),
             ("<tool_call>[@, @]</tool_call>", Some(""), 2),
             ("<tool_call>[]</tool_call>", Some(""), 0),

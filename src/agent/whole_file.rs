@@ -94,7 +94,7 @@ fn first_loss<'a>(old: &'a str, new: &str, intent: Intent) -> Option<&'a str> {
     let (lost, gained) = (old_lines.difference(&new_lines).count(), new_lines.difference(&old_lines).count());
     let mostly_lost = 2 * lost > old_lines.len();
     let partial = match intent {
-        Intent::Shrink => new_lines.is_empty(),
+        Intent::Shrink => new_lines.is_empty() || (lost > 3 && 3 * new.len() < old.len()),
         Intent::Add => lost > gained || (mostly_lost && new_lines.len() <= old_lines.len()),
         _ => lost > gained + 1 || (mostly_lost && 2 * new.len() < old.len()),
     };

@@ -44,7 +44,7 @@ pub fn write_file(workspace: &mut Workspace, file: &Place, content: &str) -> Res
     let content = if content.contains("\r\n") && !stored.contains("\r\n") {
         content
     } else {
-        &in_style_of(&stored, content)
+        &in_style_of(&stored, &plain(content))
     };
     store(workspace, file, Some(&stored), content)
 }

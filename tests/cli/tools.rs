@@ -21,11 +21,12 @@ fn result(name: &str, arguments: Value, request: &str, prepare: impl Fn(&Sandbox
 
 #[test]
 fn an_edit_changes_only_its_own_bytes() {
-    let cases: [(&[u8], _, _, &[u8], _); 7] = [
+    let cases: [(&[u8], _, _, &[u8], _); 8] = [
         (b"a\r\nb\r\nc", "b", "x\ny", b"a\r\nx\r\ny\r\nc", "Changed"),
         (b"a\r\nb\nc\r\nd\n", "c\nd", "c\nD", b"a\r\nb\nc\r\nD\r\n", "Changed"),
         (b"\xEF\xBB\xBFcaf\xC3\xA9\n", "café", "tea", b"\xEF\xBB\xBFtea\n", "Changed"),
         (b"x\ny\nx\n", "x", "z", b"x\ny\nx\n", "first at line 1 and last at line 3"),
+        (b"a\r\r\nb\r\r\n", "b", "c", b"a\r\r\nc\r\r\n", "Changed"),
         (b"aaa", "aa", "b", b"aaa", "more than once"),
         (b"x\n", "y", "z", b"x\n", "is not in f"),
         (b"caf\xE9 x", "x", "y", b"caf\xE9 x", "not UTF-8"),

@@ -66,6 +66,7 @@ fn a_reply_that_would_lose_lines_writes_nothing() {
             "leaves out",
         ),
         (CHANGE, say(whole), 1, "does not end"),
+        ("remove DEBUG from config.py", say("```\n# removed\n```"), 1, "only part of config.py"),
         (CHANGE, say("```\nimport os\n\nHOST = 'a'\nPORT = 8000\nDEBUG = True\n```"), 1, "made no change"),
         (CHANGE, stream([json!({ "content": whole })], "length"), 1, "cut off"),
         ("Which port does config.py use?", say("config.py\n```\nPORT = 8000\n```"), 0, ""),

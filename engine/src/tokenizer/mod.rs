@@ -63,11 +63,12 @@ impl Tokenizer {
         self.specials.get(spelling.as_bytes()).copied()
     }
 
-    /// What a token adds to the output. That may be part of a character, or nothing.
+    /// What a token adds to the output, which may be part of a character. A special token gives its
+    /// spelling: a model that copies `<filename>` from a file may well write the token for it.
     pub fn bytes(&self, token: Token) -> &[u8] {
         match self.vocabulary.entry(token) {
-            (Kind::Text | Kind::Tag, text) => text,
-            (Kind::Control | Kind::Unused, _) => &[],
+            (Kind::Unused, _) => &[],
+            (_, text) => text,
         }
     }
 }

@@ -10,9 +10,9 @@ pub const MAX_TOKENS: usize = 1 << 20;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
     Text,
-    /// Structure that is never shown, such as `<|im_end|>`.
+    /// Marks a conversation's structure, such as `<|im_end|>`.
     Control,
-    /// Structure that is read back as its spelling, such as `<tool_call>`.
+    /// Marks structure within a turn, such as `<tool_call>`.
     Tag,
     Unused,
 }

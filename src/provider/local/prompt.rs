@@ -114,3 +114,52 @@ fn spaced(value: &serde_json::Value) -> String {
         scalar => scalar.to_string(),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::path::Path;
+
+    use hako_engine::{Conversion, Source};
+
+    use super::*;
+    use crate::message::{CallResult, Transcript};
+
+    const QWEN: &str = "<|im_start|>system\nS<|im_end|>\n<|im_start|>user\nU<|im_end|>\n<|im_start|>assistant\nA\n\
+        <tool_call>\n{\"name\": \"f\", \"arguments\": {\"k\": [1, 2]}}\n</tool_call><|im_end|>\n\
+        <|im_start|>user\n<tool_response>\nR\n</tool_response><|im_end|>\n<|im_start|>assistant\n";
+    const LLAMA: &str = "<|begin_of_text|><|start_header_id|>system<|end_header_id|>\n\nS<|eot_id|>\
+        <|start_header_id|>user<|end_header_id|>\n\nU<|eot_id|><|start_header_id|>assistant<|end_header_id|>\n\nA\n\
+        {\"name\": \"f\", \"parameters\": {\"k\": [1, 2]}}<|eot_id|>\
+        <|start_header_id|>ipython<|end_header_id|>\n\nR<|eot_id|><|start_header_id|>assistant<|end_header_id|>\n\n";
+
+    #[test]
+    fn conversations_follow_each_template_and_extend_what_was_cached() {
+        for (fixture, expected) in [("qwen3", QWEN), ("llama", LLAMA)] {
+            let source = Source::open(&Path::new("engine/tests/fixtures").join(fixture)).unwrap();
+            let model = Conversion::new(source, None).load(&mut |_, _| true).unwrap();
+            let messages = [
+                Message::User("U".into()),
+                Message::Assistant(Reply {
+                    text: "A".into(),
+                    calls: vec![Call {
+                        id: "1".into(),
+                        name: "f".into(),
+                        arguments: r#"{"k":[1,2]}"#.into(),
+                    }],
+                    transcript: Some(Transcript { writer: 1, tokens: vec![40, 41] }),
+                }),
+                Message::Results(vec![CallResult { call_id: "1".into(), text: "R".into() }]),
+            ];
+            let render = |messages, writer| {
+                let request = Request { system: "S", tools: &[], messages, opening: "" };
+                Prompt::render(&model, Dialect::of(&model.header().info).unwrap(), &request, writer)
+            };
+            let text = render(&messages, 2)
+                .into_iter()
+                .map(|token| model.tokenizer().bytes(token))
+                .collect::<Vec<_>>();
+            assert_eq!(String::from_utf8(text.concat()).unwrap(), expected);
+            assert!(render(&messages, 1).starts_with(&[render(&messages[..1], 1), vec![40, 41]].concat()));
+        }
+    }
+}
