@@ -67,10 +67,6 @@ impl Pool {
         Self { workers: (1..threads).map(spawn).collect(), shared }
     }
 
-    pub fn threads(&self) -> usize {
-        self.workers.len() + 1
-    }
-
     /// Divides the columns of `buffer` at multiples of `grain`, and calls `fill` on every band.
     /// Bands start wide, for long memory streams, and end narrow, so that threads finish together.
     pub fn bands<T: Send>(
@@ -82,7 +78,7 @@ impl Pool {
     ) {
         let Some(rows) = buffer.len().checked_div(row_length) else { return };
         let base = AtomicPtr::new(buffer.as_mut_ptr());
-        let shares = 2 * self.threads() - 1;
+        let shares = 2 * self.workers.len() + 1;
         let end_from = |start: usize| {
             row_length.min(start + (row_length - start).div_ceil(shares).next_multiple_of(grain))
         };

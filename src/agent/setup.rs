@@ -24,9 +24,8 @@ pub fn connect(settings: &Settings, front: &mut dyn Frontend) -> Result<Box<dyn 
 
 /// Makes sure that there is a model to run, without loading it.
 pub fn ensure_model(settings: &Settings, front: &mut dyn Frontend) -> Result<()> {
-    let store = Store::open()?;
-    if settings.provider == ProviderKind::Mithraeum && settings.model.is_none() && store.best().is_none() {
-        offer(&store, &catalogue::offers(machine::memory()?), settings, front)?;
+    if settings.provider == ProviderKind::Mithraeum && settings.model.is_none() {
+        best_or_offer(&Store::open()?, settings, front)?;
     }
     Ok(())
 }

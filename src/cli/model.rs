@@ -107,9 +107,7 @@ pub fn perplexity(arguments: &Arguments, terminal: &mut Terminal) -> Result<()> 
     let text =
         workspace::read_text(Path::new(file), MAX_TEXT_BYTES).with_context(|| file.display().to_string())?;
     let model = load(model, terminal)?;
-    let tokens =
-        [model.header().info.start_token.as_slice(), &model.tokenizer().encode(&workspace::plain(&text))]
-            .concat();
+    let tokens = model.encode_raw(&workspace::plain(&text));
     let mut state = State::new(model, context, Settings::load(terminal)?.engine_options()?);
     let proceed = &mut |done, total| terminal.advance("scoring", done as u64, total as u64, Unit::Tokens);
     let figure = match hako_engine::perplexity(&mut state, &tokens, proceed) {

@@ -28,10 +28,8 @@ pub fn run(arguments: &Arguments, terminal: &mut Terminal) -> Result<()> {
     let words: Vec<_> = words.iter().map(|word| word.to_string_lossy()).collect();
     let text = if words.is_empty() { terminal.input.all()? } else { words.join(" ") };
     ensure!(!text.is_empty(), bad_usage("there is no text, as an argument or on standard input"));
-    let prompt = &match arguments.has("--raw") {
-        true => [model.header().info.start_token.as_slice(), &model.tokenizer().encode(&text)].concat(),
-        false => local::plain_chat(&model, text)?,
-    };
+    let prompt =
+        &if arguments.has("--raw") { model.encode_raw(&text) } else { local::plain_chat(&model, text)? };
 
     let mut state = local::new_state(model, &settings)?;
     let mut printed = Ok(());

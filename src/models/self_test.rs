@@ -13,7 +13,7 @@ const WORST_PERPLEXITY: f64 = 30.0;
 /// The perplexity of a model that passed, or why it did not.
 pub fn self_test(path: &Path, options: Options, front: &mut dyn Frontend) -> Result<Result<f64, String>> {
     let model = Arc::new(Model::open(path)?);
-    let tokens = model.tokenizer().encode(include_str!("self_test.txt"));
+    let tokens = model.encode_raw(include_str!("self_test.txt"));
     let mut state = State::new(model, tokens.len(), options);
     let proceed = &mut |done, total| front.advance("self-test", done as u64, total as u64, Unit::Tokens);
     match perplexity(&mut state, &tokens, proceed) {

@@ -10,7 +10,7 @@ use std::{
 
 use memmap2::MmapMut;
 
-use super::{Header, Recipe, Source, Tensor, map, mlf2};
+use super::{Header, Recipe, Source, Tensor, folder_of, map, mlf2};
 use crate::{
     Error, Model, Options, Quant, Result,
     error::{Checked, InFile, require},
@@ -56,7 +56,7 @@ impl Conversion {
     /// Writes the result under another name, and renames it to `path` once it is whole.
     pub fn save(&self, path: &Path, proceed: Proceed) -> Result<()> {
         self.check_destination(path).in_file(path)?;
-        let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
+        let folder = folder_of(path);
         let prefix =
             OsString::from_iter([".".as_ref(), path.file_name().unwrap_or_default(), ".partial-".as_ref()]);
         remove_abandoned(folder, &prefix);

@@ -26,6 +26,10 @@ pub use source::Source;
 
 use crate::{Result, error::InFile};
 
+fn folder_of(path: &Path) -> &Path {
+    path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
+}
+
 #[allow(unsafe_code)]
 pub fn map(path: &Path) -> Result<(File, Mmap)> {
     // Opening a pipe would wait for ever, and a folder would fail without saying why.

@@ -7,7 +7,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use super::{Header, Tensor, gguf, map, mlf2, mlf2_v2, reader::cut_off, safetensors};
+use super::{Header, Tensor, folder_of, gguf, map, mlf2, mlf2_v2, reader::cut_off, safetensors};
 use crate::{
     Result,
     error::{Checked, InFile},
@@ -57,8 +57,7 @@ impl Source {
         } else if mlf2::version(&bytes) == Some(2) {
             mlf2_v2::open(path, file, &bytes)
         } else if safetensors::recognizes(&bytes) {
-            let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty());
-            safetensors::open(folder.unwrap_or(Path::new(".")))
+            safetensors::open(folder_of(path))
         } else {
             Err(identify(&bytes)).in_file(path)
         }

@@ -14,7 +14,7 @@ pub use state::{Logits, MAX_BATCH, Options, State};
 use weights::Weights;
 
 use crate::{
-    Header, Result, Tokenizer,
+    Header, Result, Token, Tokenizer,
     error::InFile,
     format::{self, mlf2},
 };
@@ -40,6 +40,11 @@ impl Model {
 
     pub fn header(&self) -> &Header {
         &self.header
+    }
+
+    /// Plain text as a whole sequence: with the start token, if the model has one.
+    pub fn encode_raw(&self, text: &str) -> Vec<Token> {
+        [self.header.info.start_token.as_slice(), &self.tokenizer.encode(text)].concat()
     }
 
     pub fn tokenizer(&self) -> &Tokenizer {
