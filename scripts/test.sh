@@ -1,23 +1,8 @@
 #!/usr/bin/env bash
-# Runs every test, after fetching what they need into target/: Python packages, SmolLM2-135M, and
-# llama.cpp's programs (through micromamba, unless they are on the PATH).
+# Runs every test, after fetching the tools and SmolLM2-135M.
 set -euo pipefail
 cd "$(dirname "$0")/.."
-tools=$PWD/target/test-tools
-export PATH=$tools/python/bin:$PATH:$tools/llama/bin
-
-if ! cmp -s scripts/requirements.txt "$tools/requirements.txt"; then
-  rm -rf "$tools/python"
-  python3 -m venv "$tools/python"
-  "$tools/python/bin/pip" install -q -r scripts/requirements.txt
-  # Only its vocabulary file is used.
-  "$tools/python/bin/pip" install -q --no-deps qwen-agent==0.0.34
-  cp scripts/requirements.txt "$tools/"
-fi
-if ! command -v llama-perplexity >/dev/null; then
-  command -v micromamba >/dev/null || { echo "the tests need llama.cpp's programs, or micromamba to fetch them" >&2; exit 1; }
-  micromamba create -y -q -p "$tools/llama" -c conda-forge 'llama.cpp=*=cpu*'
-fi
+. scripts/tools.sh
 HAKO_TEST_MODEL=$(cd tools && "$tools/python/bin/python" -c 'import make_gguf; print(make_gguf.download("smollm2-135m"))')
 export HAKO_TEST_MODEL HAKO_TEST_BINARY=$PWD/target/release/hako
 

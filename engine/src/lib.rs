@@ -7,6 +7,8 @@
 #[cfg(target_endian = "big")]
 compile_error!("model files are mapped as little-endian");
 
+mod arithmetic;
+mod cores;
 mod error;
 mod format;
 mod generate;
@@ -20,7 +22,7 @@ mod tokenizer;
 pub use error::{Error, Result};
 pub use format::{Conversion, Header, Info, Recipe, Source, is_tiled, split_part};
 pub use generate::{Generation, Outcome, Sampling, Step, Stop, perplexity};
-pub use model::{Architecture, Config, Logits, MAX_BATCH, Model, Options, State};
+pub use model::{Architecture, Config, Limits, Logits, MAX_BATCH, Model, Options, State};
 pub use quant::Quant;
 pub use simd::Cpu;
 pub use tokenizer::{Token, Tokenizer};

@@ -54,6 +54,11 @@ impl<T> Band<'_, T> {
         // has borrowed exclusively, and `&mut self` keeps two slices of one band apart.
         unsafe { slice::from_raw_parts_mut(self.start.add(row * self.row_length), self.width) }
     }
+
+    /// The distance from one row to the next.
+    pub fn row_bytes(&self) -> usize {
+        self.row_length * size_of::<T>()
+    }
 }
 
 impl Pool {
@@ -65,6 +70,10 @@ impl Pool {
             thread::spawn(move || shared.serve())
         };
         Self { workers: (1..threads).map(spawn).collect(), shared }
+    }
+
+    pub fn threads(&self) -> usize {
+        self.workers.len() + 1
     }
 
     /// Divides the columns of `buffer` at multiples of `grain`, and calls `fill` on every band.

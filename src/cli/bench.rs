@@ -3,7 +3,7 @@
 use std::time::Instant;
 
 use anyhow::Result;
-use hako_engine::{State, Token};
+use hako_engine::{Limits, MAX_BATCH, State, Token};
 
 use super::{Arguments, model::load};
 use crate::{
@@ -12,13 +12,15 @@ use crate::{
     term::Terminal,
 };
 
-pub const FLAGS: &str = "-p= -n= -d= -t= -r= --json";
+pub const FLAGS: &str = "-p= -n= -d= -b= -t= -r= --limits --json";
 
 pub fn bench(arguments: &Arguments, terminal: &mut Terminal) -> Result<()> {
     let [model] = arguments.exactly(["M"])?;
     let size = |flag| arguments.value::<u32>(flag).map(|size| size.map(|size| size as usize));
     let (prompt, generated) = (size("-p")?.unwrap_or(512), size("-n")?.unwrap_or(32));
     let depth = size("-d")?.unwrap_or(prompt);
+    let batch = arguments.read("-b", config::count)?.unwrap_or(1);
+    anyhow::ensure!(batch <= MAX_BATCH, "a batch has at most {MAX_BATCH} tokens");
     let runs = arguments.read("-r", config::count)?.unwrap_or(3);
     let mut options = Settings::load(terminal)?.engine_options()?;
     options.threads = arguments.read("-t", config::thread_count)?.unwrap_or(options.threads);
@@ -31,35 +33,56 @@ pub fn bench(arguments: &Arguments, terminal: &mut Terminal) -> Result<()> {
     let mut state = State::new(model, needed, options);
 
     // One token maps every weight, so that no run pays for that.
-    best_rate(&mut state, 1, 0, &tokens[..1], 1)?;
-    let prefill = best_rate(&mut state, runs, 0, &tokens[..prompt], prompt)?;
+    best_rate(&mut state, 1, 0, &tokens[..1], None)?;
+    let prefill = best_rate(&mut state, runs, 0, &tokens[..prompt], None)?;
     let cached = state.tokens().len().min(depth);
-    best_rate(&mut state, 1, cached, &tokens[cached..depth], depth)?;
-    let decode = best_rate(&mut state, runs, depth, &tokens[depth..][..generated], 1)?;
+    best_rate(&mut state, 1, cached, &tokens[cached..depth], None)?;
+    let decode = best_rate(&mut state, runs, depth, &tokens[depth..][..generated], Some(batch))?;
+
+    let limits = arguments.has("--limits").then(|| Limits::measure(state.model(), options, depth));
 
     let (isa, threads) = (options.cpu.name(), options.threads);
     let report = if arguments.has("--json") {
-        let [prefill, decode] = [prefill, decode].map(|rate| (rate * 100.0).round() / 100.0);
-        serde_json::json!({ "prefill": prefill, "decode": decode, "prompt": prompt, "generated": generated, "depth": depth, "threads": threads, "isa": isa })
-            .to_string()
+        let rounded = |rate: f64| (rate * 100.0).round() / 100.0;
+        let mut report = serde_json::json!({
+            "prefill": rounded(prefill), "decode": rounded(decode),
+            "prompt": prompt, "generated": generated, "depth": depth, "batch": batch,
+            "threads": threads, "isa": isa,
+            "cache_bytes": needed * state.model().header().config.cache_bytes_per_token(),
+        });
+        if let Some(limits) = limits {
+            report["prefill_limit"] = rounded(limits.prefill).into();
+            report["decode_limit"] = rounded(limits.decode).into();
+        }
+        report.to_string()
     } else {
+        let limits = limits.map_or_else(String::new, |Limits { prefill, decode }| {
+            format!("\nthe hardware's limits: prefill {prefill:.1}, decode {decode:.1}")
+        });
         format!(
             "{isa} on {threads} threads\n\
              prefill {prefill:8.1} tokens a second, over {prompt} tokens\n\
-             decode  {decode:8.1} tokens a second, over {generated} tokens after {depth}"
+             decode  {decode:8.1} tokens a second, over {generated} tokens after {depth}, {batch} at a time{limits}"
         )
     };
     Ok(terminal.print_line(&report)?)
 }
 
-/// Tokens a second for feeding `tokens` from position `start`, `step` at a time.
-fn best_rate(state: &mut State, runs: usize, start: usize, tokens: &[Token], step: usize) -> Result<f64> {
+/// Tokens a second for feeding `tokens` from position `start`: as a prompt, or in batches with all
+/// their logits.
+fn best_rate(
+    state: &mut State,
+    runs: usize,
+    start: usize,
+    tokens: &[Token],
+    batch: Option<usize>,
+) -> Result<f64> {
     let mut best: f64 = 0.0;
     for _ in 0..runs {
         state.truncate(start);
         let began = Instant::now();
-        for batch in tokens.chunks(step.max(1)) {
-            state.feed(batch, 1, &mut |_| !interrupt::requested())?;
+        for part in tokens.chunks(batch.unwrap_or(usize::MAX)) {
+            state.feed(part, batch.map_or(1, |_| part.len()), &mut |_| !interrupt::requested())?;
         }
         best = best.max(tokens.len() as f64 / began.elapsed().as_secs_f64());
     }

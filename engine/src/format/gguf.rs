@@ -103,7 +103,7 @@ pub fn quant_numbered(number: u32, tensor: &str) -> Checked<Quant> {
     let name = name.map_or_else(|| format!("number {number}"), String::from);
     serde_json::from_value(name.as_str().into()).map_err(|_| {
         format!(
-            "tensor {tensor:.80?} has type {name}, which hako does not read; use a Q4_K_M, Q8_0 or F16 file"
+            "tensor {tensor:.80?} has type {name}, which hako does not read; fetch the Q4_K_M file instead"
         )
     })
 }

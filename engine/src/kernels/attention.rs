@@ -1,261 +1,294 @@
-//! Causal attention over a paged half-float cache, with an online softmax.
+//! Causal attention over the paged cache.
 //!
-//! Keys are stored transposed, so scores and outputs are the same small product: rows of halves,
-//! weighted by floats. Each row that is read serves several queries, from any heads of its group.
+//! What a query takes from one page is worked out alone, as a summary, and summaries are merged in page
+//! order. So threads can share out pages as well as queries, and the result stays the same.
 
-use std::{cell::RefCell, ops::Range};
+use std::{array::from_fn, cell::RefCell, f32::consts::LOG2_E, ops::Range};
 
-use bytemuck::{Zeroable, cast_slice, cast_slice_mut};
-use half::{f16, slice::HalfFloatSliceExt};
+use bytemuck::{Zeroable, cast, cast_slice_mut};
 
-use super::ops::{exp, sized};
+use super::{
+    cache::{HeadPage, LayerCache, PAGE, PAGE_LANES, Projections, ValuePairs, to_pairs},
+    ops::{exp2, sized},
+};
 use crate::{
+    arithmetic::{Grid, for_cells, inverse},
     pool::Pool,
-    quant::{Grid, for_cells},
-    simd::{Halves, Isa, LANES, Lanes, prefetch, vectorized},
+    simd::{Isa, LANES, Lanes, Words, prefetch, vectorized},
 };
 
-pub const MAX_HEAD_SIZE: usize = 256;
-/// Positions in a page. The softmax advances by whole pages, wherever a batch starts.
-const PAGE: usize = 64;
-const PAGE_LANES: usize = PAGE / LANES;
-/// Queries that go through the pages together.
-const QUERY_BLOCK: usize = 32;
+/// Queries that go through the pages together, so that each page is fetched once for all of them.
+const QUERY_BLOCK: usize = 128;
+/// The most queries that share a read of the registers.
+const QUERY_GROUP: usize = 8;
+/// Pages are shared out while a summary for each fits in this many vectors.
+const SPLIT_LANES: usize = 1 << 16;
 
-#[derive(Clone, Copy)]
-pub struct Heads {
-    pub queries: usize,
-    pub shared: usize,
-    pub size: usize,
-}
+/// Sixteen `i16`, as pairs.
+type Pairs = [i32; LANES / 2];
 
-/// One layer's keys and values. For each shared head, a page holds `keys[size][PAGE]` and then
-/// `values[PAGE][size]`. Pages are allocated as they are reached.
-#[derive(Default)]
-pub struct LayerCache {
-    pages: Vec<Box<[f16]>>,
-}
+/// Writes `out[token][head]`. The cache already holds the batch's own keys and values.
+/// `summaries` is working space.
+pub fn attend<I: Isa>(
+    isa: I,
+    pool: &mut Pool,
+    cache: &LayerCache,
+    batch: Projections,
+    summaries: &mut Vec<Lanes>,
+    out: &mut [Lanes],
+) {
+    let (heads, tokens) = (batch.heads, batch.tokens());
+    let (length, group) = (heads.size / LANES + 1, heads.queries / heads.shared);
+    let (pages, sharing) = ((batch.position + tokens).div_ceil(PAGE), tokens * group);
+    let split = tokens <= 16 && pages * tokens * heads.queries * length <= SPLIT_LANES;
+    let (pieces, piece_pages) = if split { (pages, 1) } else { (1, pages) };
 
-impl LayerCache {
-    pub fn store(&mut self, heads: Heads, position: usize, keys: &[f32], values: &[f32]) {
-        let head_length = 2 * PAGE * heads.size;
-        if position / PAGE == self.pages.len() {
-            self.pages.push(bytemuck::zeroed_slice_box(heads.shared * head_length));
+    // `[piece][shared head][token][head of its group]`
+    let summaries = sized(summaries, pieces * heads.shared * sharing * length);
+    let grain = sharing.min(2 * QUERY_GROUP) * length;
+    pool.bands(summaries, summaries.len(), grain, |span, mut band| {
+        let (mut at, mut summaries) = (span.start / length, band.row(0));
+        while !summaries.is_empty() {
+            let (unit, first) = (at / sharing, at % sharing);
+            let count = (summaries.len() / length).min(sharing - first).min(QUERY_BLOCK);
+            let own = summaries.split_off_mut(..count * length).expect("whole summaries");
+            let (piece, shared) = (unit / heads.shared, unit % heads.shared);
+            BLOCK.with_borrow_mut(|block| {
+                block.load(isa, batch, shared, first..first + count);
+                own.chunks_exact_mut(length).for_each(clear);
+                for page in piece * piece_pages..(piece + 1) * piece_pages {
+                    block.read(isa, &cache.head_page(heads, page, shared), page * PAGE, own);
+                }
+            });
+            at += count;
         }
-        let slot = position % PAGE;
-        let stored = self.pages[position / PAGE].chunks_exact_mut(head_length);
-        for ((stored, key), value) in stored.zip(keys.chunks(heads.size)).zip(values.chunks(heads.size)) {
-            let (stored_keys, stored_values) = stored.split_at_mut(PAGE * heads.size);
-            narrow(value, &mut stored_values[slot * heads.size..][..heads.size]);
-            let narrowed = &mut [f16::ZERO; MAX_HEAD_SIZE][..heads.size];
-            narrow(key, narrowed);
-            for (row, &half) in stored_keys.chunks_exact_mut(PAGE).zip(&*narrowed) {
-                row[slot] = half;
+    });
+
+    let summaries = &*summaries;
+    pool.rows(out, group * (length - 1), |index, out| {
+        let first = index % heads.shared * sharing + index / heads.shared * group;
+        vectorized!(isa, {
+            let total = &mut [Lanes::default(); MAX_SUMMARY][..length];
+            for (head, out) in out.chunks_exact_mut(length - 1).enumerate() {
+                clear(total);
+                for piece in summaries.chunks_exact(heads.shared * sharing * length) {
+                    merge(isa, total, &piece[(first + head) * length..][..length], 1.0);
+                }
+                let factor = isa.splat(1.0 / total[length - 1].0[SUM]);
+                for (out, lanes) in out.iter_mut().zip(&*total) {
+                    *out = isa.store(isa.mul(isa.load(lanes), factor));
+                }
             }
-        }
-    }
+        });
+    });
+}
 
-    fn keys_and_values(&self, heads: Heads, page: usize, head: usize) -> (&[Halves], &[Halves]) {
-        let length = PAGE_LANES * heads.size;
-        cast_slice(&self.pages[page])[2 * head * length..][..2 * length].split_at(length)
+// A summary is a weighted sum of values, and then one vector with these two numbers.
+/// A whole number near the highest score. A position's weight is `2^(score - top)`.
+const TOP: usize = 0;
+/// The sum of the weights.
+const SUM: usize = 1;
+const MAX_SUMMARY: usize = super::cache::MAX_HEAD_SIZE / LANES + 1;
+
+#[inline(always)]
+fn clear(summary: &mut [Lanes]) {
+    summary.fill(Lanes::default());
+    summary[summary.len() - 1].0[TOP] = f32::MIN;
+}
+
+/// Merges a later summary, whose values are in units of `scale`. Merging into a cleared one is exact.
+#[inline(always)]
+fn merge<I: Isa>(isa: I, total: &mut [Lanes], later: &[Lanes], scale: f32) {
+    let (Lanes(numbers), total) = total.split_last_mut().expect("a summary");
+    let Lanes(later_numbers) = &later[total.len()];
+    let top = numbers[TOP].max(later_numbers[TOP]);
+    let power = |own: f32| f32::from_bits((((own - top).max(-127.0) + 127.0) as u32) << 23);
+    let (keep, take) = (power(numbers[TOP]), power(later_numbers[TOP]));
+    (numbers[TOP], numbers[SUM]) = (top, numbers[SUM] * keep + later_numbers[SUM] * take);
+    for (lanes, later) in total.iter_mut().zip(later) {
+        let later = isa.mul(isa.mul(isa.load(later), isa.splat(scale)), isa.splat(take));
+        *lanes = isa.store(isa.mul_add(isa.load(lanes), isa.splat(keep), later));
     }
 }
 
-/// Saturates, because a masked position is multiplied by zero and so must be finite.
-fn narrow(values: &[f32], halves: &mut [f16]) {
-    halves.convert_from_f32_slice(values);
-    for half in halves {
-        let bits = half.to_bits();
-        *half = f16::from_bits(bits & 0x8000 | (bits & 0x7FFF).min(f16::MAX.to_bits()));
-    }
-}
-
-/// A batch's queries: the start of each row of `rows`, the first at `position`.
-pub struct Queries<'a> {
-    pub rows: &'a [Lanes],
-    pub row_lanes: usize,
-    pub position: usize,
-}
-
-/// A block of queries on its way through the pages.
+/// Some queries of one shared head, and room for a group of them to work on a page.
 #[derive(Default)]
 struct Block {
-    /// The token and head of each query, by token.
-    members: Vec<(usize, usize)>,
-    queries: Vec<Lanes>,
+    head_lanes: usize,
+    /// For each query, its scale and how many positions it sees. Later queries see no fewer.
+    members: Vec<(f32, usize)>,
+    queries: Vec<Pairs>,
     scores: Vec<Lanes>,
-    outputs: Vec<Lanes>,
-    /// For each query, the highest score so far and the sum of the weights relative to it.
-    softmax: Vec<(f32, Lanes)>,
+    weights: Vec<Pairs>,
+    summaries: Vec<Lanes>,
 }
 
 thread_local! {
     static BLOCK: RefCell<Block> = RefCell::default();
 }
 
-/// Writes `out[token][head]`. The cache already holds the batch's own keys and values.
-pub fn attend<I: Isa>(
+impl Block {
+    fn load<I: Isa>(&mut self, isa: I, batch: Projections, shared: usize, members: Range<usize>) {
+        let (group, lanes) = (batch.heads.queries / batch.heads.shared, batch.heads.size / LANES);
+        let unit = LOG2_E / (batch.heads.size as f32).sqrt();
+        self.head_lanes = lanes;
+        self.members.clear();
+        // A group that is not full computes the missing queries from whatever lies there.
+        let queries = sized(&mut self.queries, (members.len() + QUERY_GROUP) * lanes);
+        vectorized!(isa, {
+            for (member, pairs) in members.zip(queries.chunks_exact_mut(lanes)) {
+                let scale = to_pairs(isa, batch.head(member / group, shared * group + member % group), pairs);
+                self.members.push((scale * unit, batch.position + member / group + 1));
+            }
+        });
+    }
+
+    /// Merges what each query takes from the page at position `start` into its summary.
+    fn read<I: Isa>(&mut self, isa: I, page: &HeadPage, start: usize, totals: &mut [Lanes]) {
+        let mut first = self.members.partition_point(|&(_, seen)| seen <= start);
+        while first < self.members.len() {
+            first += match (self.members.len() - first, I::ROOMY) {
+                (1, _) => self.read_group::<I, 4, 1>(isa, page, start, first, totals),
+                (..=4, true) => self.read_group::<I, 4, 4>(isa, page, start, first, totals),
+                (_, true) => self.read_group::<I, 2, QUERY_GROUP>(isa, page, start, first, totals),
+                (_, false) => self.read_group::<I, 1, 4>(isa, page, start, first, totals),
+            };
+        }
+    }
+
+    /// Serves up to `T` queries from `first`, and returns how many.
+    fn read_group<I: Isa, const R: usize, const T: usize>(
+        &mut self,
+        isa: I,
+        page: &HeadPage,
+        start: usize,
+        first: usize,
+        totals: &mut [Lanes],
+    ) -> usize {
+        let (lanes, length) = (self.head_lanes, self.head_lanes + 1);
+        let members = &self.members[first..self.members.len().min(first + T)];
+        let seen = (members[members.len() - 1].1 - start).min(PAGE);
+        let strips = seen.div_ceil(LANES);
+        let scores = sized(&mut self.scores, T * PAGE_LANES);
+        let weights = sized(&mut self.weights, T * PAGE_LANES);
+        let summaries = sized(&mut self.summaries, T * length);
+
+        let (queries, steps) = (self.queries[first * lanes..][..T * lanes].as_flattened(), lanes * LANES / 2);
+        multiply::<I, _, R, T>(isa, &page.keys[..strips * steps], steps, queries, scores);
+        let mut units = [0.0; T];
+        vectorized!(isa, {
+            for (t, &(scale, seen)) in members.iter().enumerate() {
+                let scores = &mut scores[t * PAGE_LANES..][..strips];
+                let Lanes(numbers) = &mut summaries[t * length + lanes];
+                (numbers[TOP], numbers[SUM], units[t]) =
+                    weigh(isa, page, scale, seen - start, scores, &mut weights[t * PAGE_LANES..]);
+            }
+        });
+        multiply::<I, _, R, T>(isa, page.values, seen.div_ceil(2), weights.as_flattened(), summaries);
+        vectorized!(isa, {
+            let totals = totals[first * length..][..members.len() * length].chunks_exact_mut(length);
+            for ((total, summary), unit) in totals.zip(summaries.chunks_exact(length)).zip(units) {
+                merge(isa, total, summary, unit);
+            }
+        });
+        members.len()
+    }
+}
+
+/// Turns one query's raw `scores` into `weights` for the stored values, zero past the `seen` positions.
+/// Returns the summary's top and sum, and the weights' unit.
+#[inline(always)]
+fn weigh<I: Isa>(
     isa: I,
-    pool: &mut Pool,
-    heads: Heads,
-    cache: &LayerCache,
-    queries: &Queries,
+    page: &HeadPage,
+    scale: f32,
+    seen: usize,
+    scores: &mut [Lanes],
+    weights: &mut [Pairs],
+) -> (f32, f32, f32) {
+    for (lanes, key_scales) in scores.iter_mut().zip(page.key_scales) {
+        *lanes = isa.store(isa.mul(isa.load(lanes), isa.load(key_scales)));
+    }
+    if let Some(masked) = cast_slice_mut::<_, f32>(scores).get_mut(seen..) {
+        masked.fill(f32::NEG_INFINITY);
+    }
+    let mut tops = isa.splat(f32::MIN);
+    for lanes in &*scores {
+        tops = isa.max(tops, isa.load(lanes));
+    }
+    // A query of zeros must still turn a masked score into minus infinity.
+    let scale = scale + f32::MIN_POSITIVE;
+    let top = (isa.max_lane(tops) * scale).round_ties_even();
+
+    let (mut sum, mut largest) = (isa.splat(0.0), isa.splat(0.0));
+    for (lanes, value_scales) in scores.iter_mut().zip(page.value_scales) {
+        let weight = exp2(isa, isa.mul_add(isa.load(lanes), isa.splat(scale), isa.splat(-top)));
+        let scaled = isa.mul(weight, isa.load(value_scales));
+        (sum, largest) = (isa.add(sum, weight), isa.max(largest, scaled));
+        *lanes = isa.store(scaled);
+    }
+    let unit = isa.max_lane(largest) / f32::from(i16::MAX);
+    let factor = isa.splat(inverse(unit));
+    for (pairs, lanes) in weights.iter_mut().zip(&*scores) {
+        *pairs = cast(isa.to_shorts(isa.round(isa.mul(isa.load(lanes), factor))));
+    }
+    (top, isa.sum_lanes(sum), unit)
+}
+
+/// A step of a strip of the cache: a pair of numbers for each lane.
+trait Step: Sized {
+    /// Steps from one strip to the next, if more than are read.
+    const STRIDE: Option<usize>;
+
+    fn load<I: Isa>(&self, isa: I) -> I::Ints;
+}
+
+impl Step for Words {
+    const STRIDE: Option<usize> = None;
+
+    #[inline(always)]
+    fn load<I: Isa>(&self, _: I) -> I::Ints {
+        cast(*self)
+    }
+}
+
+impl Step for ValuePairs {
+    const STRIDE: Option<usize> = Some(PAGE / 2);
+
+    #[inline(always)]
+    fn load<I: Isa>(&self, isa: I) -> I::Ints {
+        isa.load_byte_pairs(self)
+    }
+}
+
+/// Sets `out[t][strip]` to the product of `factors[t]` and the first `depth` steps of each strip.
+fn multiply<I: Isa, S: Step, const R: usize, const T: usize>(
+    isa: I,
+    steps: &[S],
+    depth: usize,
+    factors: &[i32],
     out: &mut [Lanes],
 ) {
-    let (head_lanes, group) = (heads.size / LANES, heads.queries / heads.shared);
-    let tokens = queries.rows.len() / queries.row_lanes;
-    // A lone token has only its other heads to share reads with.
-    let together = (1..=4).rev().find(|&count| tokens < 4 && group % count == 0).unwrap_or(1);
-    pool.bands(out, heads.queries * head_lanes, together * head_lanes, |columns, mut band| {
-        let own = columns.start / head_lanes..columns.end / head_lanes;
-        BLOCK.with_borrow_mut(|block| {
-            for shared in own.start / group..own.end.div_ceil(group) {
-                let own_in_group = own.start.max(shared * group)..own.end.min((shared + 1) * group);
-                let mut members =
-                    (0..tokens).flat_map(|token| own_in_group.clone().map(move |head| (token, head)));
-                loop {
-                    block.members.clear();
-                    block.members.extend(members.by_ref().take(QUERY_BLOCK));
-                    if block.members.is_empty() {
-                        break;
-                    }
-                    block.attend(isa, heads, cache, shared, queries);
-                    for (&(token, head), output) in block.members.iter().zip(block.outputs.chunks(head_lanes))
-                    {
-                        band.row(token)[(head - own.start) * head_lanes..][..head_lanes]
-                            .copy_from_slice(output);
-                    }
-                }
-            }
-        });
-    });
-}
-
-impl Block {
-    fn attend<I: Isa>(&mut self, isa: I, heads: Heads, cache: &LayerCache, shared: usize, batch: &Queries) {
-        let (count, head_lanes) = (self.members.len(), heads.size / LANES);
-        let queries = sized(&mut self.queries, count * head_lanes);
-        for (query, &(token, head)) in queries.chunks_mut(head_lanes).zip(&self.members) {
-            query.copy_from_slice(&batch.rows[token * batch.row_lanes + head * head_lanes..][..head_lanes]);
-            scale(isa, query, 1.0 / (heads.size as f32).sqrt());
-        }
-        let scores = sized(&mut self.scores, count * PAGE_LANES);
-        let outputs = sized(&mut self.outputs, count * head_lanes);
-        let softmax = sized(&mut self.softmax, count);
-        outputs.fill(Lanes::default());
-        softmax.fill((f32::NEG_INFINITY, Lanes::default()));
-
-        let end = batch.position + self.members[count - 1].0 + 1;
-        for (page, start) in (0..end).step_by(PAGE).enumerate() {
-            let (keys, values) = cache.keys_and_values(heads, page, shared);
-            scores.fill(Lanes::default());
-            add_weighted(isa, keys, cast_slice(queries), scores, count);
-            let rows = scores.chunks_exact_mut(PAGE_LANES).zip(outputs.chunks_exact_mut(head_lanes));
-            for (((scores, output), softmax), (token, _)) in rows.zip(&mut *softmax).zip(&self.members) {
-                let visible = (batch.position + token + 1).saturating_sub(start).min(PAGE);
-                cast_slice_mut(scores)[visible..].fill(f32::NEG_INFINITY);
-                advance_softmax(isa, scores, softmax, output);
-            }
-            let values = &values[..(end - start).min(PAGE) * head_lanes];
-            add_weighted(isa, values, cast_slice(scores), outputs, count);
-        }
-        for (output, (_, weights)) in outputs.chunks_mut(head_lanes).zip(softmax) {
-            scale(isa, output, 1.0 / isa.sum_lanes(isa.load(weights)));
-        }
-    }
-}
-
-fn scale<I: Isa>(isa: I, row: &mut [Lanes], factor: f32) {
+    let stride = S::STRIDE.unwrap_or(depth);
+    let (strips, out_stride) = (steps.len() / stride, out.len() / T);
     vectorized!(isa, {
-        for lanes in row {
-            *lanes = isa.store(isa.mul(isa.load(lanes), isa.splat(factor)));
-        }
-    });
-}
-
-/// Turns a page's scores into weights, and rescales what came before if one is a new highest.
-fn advance_softmax<I: Isa>(
-    isa: I,
-    scores: &mut [Lanes],
-    (highest, sum): &mut (f32, Lanes),
-    output: &mut [Lanes],
-) {
-    vectorized!(isa, {
-        let mut tops = isa.splat(*highest);
-        for lanes in &*scores {
-            tops = isa.max(tops, isa.load(lanes));
-        }
-        let top = isa.max_lane(tops);
-        if top > *highest {
-            let factor = isa.store(exp(isa, isa.splat(*highest - top))).0[0];
-            scale(isa, output, factor);
-            scale(isa, std::slice::from_mut(sum), factor);
-            *highest = top;
-        }
-        for lanes in scores {
-            let weights = exp(isa, isa.sub(isa.load(lanes), isa.splat(top)));
-            *sum = isa.store(isa.add(isa.load(sum), weights));
-            *lanes = isa.store(weights);
-        }
-    });
-}
-
-/// `out[query] += factors[query][k] * rows[k]`, for every row `k`.
-fn add_weighted<I: Isa>(isa: I, rows: &[Halves], factors: &[f32], out: &mut [Lanes], queries: usize) {
-    let sum = WeightedSum { rows, factors, width: out.len() / queries, stride: factors.len() / queries };
-    let done = match (I::ROOMY, sum.width.is_multiple_of(4)) {
-        (true, true) => sum.add::<I, 4, 4>(isa, 0..queries, out),
-        _ => sum.add::<I, 1, 4>(isa, 0..queries, out),
-    };
-    if sum.width.is_multiple_of(4) {
-        sum.add::<I, 4, 1>(isa, done..queries, out);
-    } else {
-        sum.add::<I, 1, 1>(isa, done..queries, out);
-    }
-}
-
-struct WeightedSum<'a> {
-    rows: &'a [Halves],
-    factors: &'a [f32],
-    /// Vectors in a row.
-    width: usize,
-    /// Factors for each query.
-    stride: usize,
-}
-
-impl WeightedSum<'_> {
-    /// Works on `R` vectors of `T` queries at a time, and returns the first query left.
-    fn add<I: Isa, const R: usize, const T: usize>(
-        &self,
-        isa: I,
-        queries: Range<usize>,
-        out: &mut [Lanes],
-    ) -> usize {
-        let &Self { rows, width, stride, .. } = self;
-        let depth = rows.len() / width;
-        let mut first = queries.start;
-        vectorized!(isa, {
-            while first + T <= queries.end {
-                let factors: [&[f32]; T] =
-                    std::array::from_fn(|t| &self.factors[(first + t) * stride..][..depth]);
-                for column in (0..width).step_by(R) {
-                    let mut grid: Grid<I::Floats, R, T> = Zeroable::zeroed();
-                    for_cells!(|r, t| grid[r][t] = isa.load(&out[(first + t) * width + column + r]));
-                    for k in 0..depth {
-                        let row = &rows[k * width + column..][..R];
-                        for pair in row.chunks(2) {
-                            prefetch(&pair[0], 2048);
-                        }
-                        for_cells!(|r, t| {
-                            grid[r][t] =
-                                isa.mul_add(isa.load_f16(&row[r]), isa.splat(factors[t][k]), grid[r][t]);
-                        });
-                    }
-                    for_cells!(|r, t| out[(first + t) * width + column + r] = isa.store(grid[r][t]));
+        let factors: [&[i32]; T] = from_fn(|t| &factors[t * stride..][..depth]);
+        for first in (0..strips).step_by(R) {
+            // Strips past the end repeat the last.
+            let own: [usize; R] = from_fn(|r| (first + r).min(strips - 1));
+            let rows: [&[S]; R] = from_fn(|r| &steps[own[r] * stride..][..depth]);
+            let mut grid: Grid<I::Ints, R, T> = Zeroable::zeroed();
+            for step in 0..depth {
+                let mut loaded = [isa.splat_int(0); R];
+                for r in 0..R {
+                    prefetch(&rows[r][step], (R * stride * size_of::<S>()).max(8192));
+                    loaded[r] = rows[r][step].load(isa);
                 }
-                first += T;
+                for_cells!(
+                    |r, t| grid[r][t] = isa.dot_pairs(grid[r][t], loaded[r], isa.splat_int(factors[t][step]))
+                );
             }
-        });
-        first
-    }
+            for_cells!(|r, t| out[t * out_stride + own[r]] = isa.store(isa.to_floats(grid[r][t])));
+        }
+    });
 }

@@ -4,21 +4,20 @@ use std::{cell::RefCell, ops::Range};
 
 use bytemuck::{cast_slice, cast_slice_mut};
 
-use super::{ops, strips};
+use super::{ops, panel, stream};
 use crate::{
+    arithmetic::{FORMS, Input},
     pool::{Band, Pool},
-    quant::{
-        Quant, Tile,
-        input::{FORMS, Input},
-        with_format,
-    },
-    simd::{Isa, LANES, Lanes, vectorized},
+    quant::{Block, InputOf, Quant, with_format},
+    simd::{Isa, LANES, Lanes, prefetch, vectorized},
 };
 
-/// Threads take strips in multiples of this, which every kernel's strip count divides.
+/// Threads take strips in multiples of this, the most that a kernel reads at once, while there are enough.
 const GRAIN: usize = 4;
 /// Sums that a thread keeps before it writes them out.
-const PIECE_SUMS: usize = 1024;
+const PIECE_SUMS: usize = 4096;
+/// Rows of activations are too far apart for the hardware to prefetch.
+const ROWS_AHEAD: usize = 4;
 
 thread_local! {
     static SUMS: RefCell<[Vec<Lanes>; 2]> = RefCell::default();
@@ -67,6 +66,8 @@ pub enum Product<'a> {
 #[derive(Default)]
 pub struct Encoded {
     forms: [Vec<u32>; FORMS],
+    /// How much of each form belongs to this batch.
+    lengths: [usize; FORMS],
     tokens: usize,
 }
 
@@ -87,7 +88,9 @@ impl Product<'_> {
         };
         encoded.fill(isa, pool, input, matrices);
         let encoded = &*encoded;
-        pool.bands(out, out.len() / encoded.tokens, GRAIN, |strips, mut band| {
+        let strips = out.len() / encoded.tokens;
+        let grain = if strips < 2 * GRAIN * pool.threads() { GRAIN / 2 } else { GRAIN };
+        pool.bands(out, strips, grain, |strips, mut band| {
             let piece = (PIECE_SUMS / encoded.tokens).next_multiple_of(GRAIN).max(GRAIN);
             SUMS.with_borrow_mut(|sums| {
                 for first in strips.clone().step_by(piece) {
@@ -130,10 +133,11 @@ impl Product<'_> {
                 ops::swiglu(isa, sums, ups);
             }
         }
-        let adds = matches!(self, Self::Added(_));
+        let (adds, row_bytes) = (matches!(self, Self::Added(_)), band.row_bytes());
         vectorized!(isa, {
             for token in 0..tokens {
                 for (strip, out) in band.row(token)[offset..][..strips.len()].iter_mut().enumerate() {
+                    prefetch(out, ROWS_AHEAD * row_bytes);
                     let sum = &sums[strip * tokens + token];
                     *out = if adds { isa.store(isa.add(isa.load(out), isa.load(sum))) } else { *sum };
                 }
@@ -145,26 +149,29 @@ impl Product<'_> {
 impl Encoded {
     fn fill<I: Isa>(&mut self, isa: I, pool: &mut Pool, input: &[Lanes], matrices: &[Matrix]) {
         self.tokens = input.len() * LANES / matrices[0].columns;
-        self.forms.iter_mut().for_each(Vec::clear);
+        self.lengths = [0; FORMS];
         for matrix in matrices {
-            with_format!(matrix.quant, |_B, W| self.encode::<I, <W as Tile>::Input>(isa, pool, input));
+            with_format!(matrix.quant, |B| self.encode::<I, InputOf<<B as Block>::Tile>>(isa, pool, input));
         }
     }
 
     fn encode<I: Isa, X: Input>(&mut self, isa: I, pool: &mut Pool, input: &[Lanes]) {
-        let (form, tokens) = (&mut self.forms[X::SLOT], self.tokens);
-        if !form.is_empty() {
+        if self.lengths[X::SLOT] > 0 {
             return;
         }
-        let block_lanes = X::COLUMNS / LANES;
-        form.resize(input.len() / block_lanes * size_of::<X>() / size_of::<u32>(), 0);
+        let (tokens, block_lanes) = (self.tokens, X::COLUMNS / LANES);
+        self.lengths[X::SLOT] = input.len() / block_lanes * size_of::<X>() / size_of::<u32>();
+        let form = ops::sized(&mut self.forms[X::SLOT], self.lengths[X::SLOT]);
         pool.bands(cast_slice_mut::<_, X>(form), tokens, GRAIN, |span, mut band| {
             let row_lanes = input.len() / tokens;
             vectorized!(isa, {
-                for (index, token) in span.enumerate() {
-                    let blocks = input[token * row_lanes..][..row_lanes].chunks_exact(block_lanes);
-                    for (block, values) in blocks.enumerate() {
-                        band.row(block)[index] = X::encode(isa, values);
+                for block in 0..row_lanes / block_lanes {
+                    for (encoded, token) in band.row(block).iter_mut().zip(span.clone()) {
+                        let values = &input[token * row_lanes + block * block_lanes..][..block_lanes];
+                        values
+                            .iter()
+                            .for_each(|lanes| prefetch(lanes, ROWS_AHEAD * row_lanes * size_of::<Lanes>()));
+                        *encoded = X::encode(isa, values);
                     }
                 }
             });
@@ -172,9 +179,16 @@ impl Encoded {
     }
 
     fn multiply<I: Isa>(&self, isa: I, matrix: &Matrix, strips: Range<usize>, sums: &mut [Lanes]) {
-        with_format!(matrix.quant, |_B, W| {
-            let inputs = cast_slice(&self.forms[<W as Tile>::Input::SLOT]);
-            strips::multiply::<I, W>(isa, matrix.tiles_of(strips.clone()), inputs, self.tokens, sums);
+        with_format!(matrix.quant, |B| {
+            type W = <B as Block>::Tile;
+            let slot = InputOf::<W>::SLOT;
+            let inputs = cast_slice(&self.forms[slot][..self.lengths[slot]]);
+            let tiles = cast_slice(matrix.tiles_of(strips.clone()));
+            if self.tokens <= stream::MAX_TOKENS {
+                stream::multiply::<I, W>(isa, tiles, inputs, self.tokens, sums);
+            } else {
+                panel::multiply::<I, W>(isa, tiles, inputs, self.tokens, sums);
+            }
         });
         if let Some(bias) = matrix.bias {
             for (sums, bias) in sums.chunks_mut(self.tokens).zip(&bias[strips]) {

@@ -4,8 +4,10 @@
 //! summed in an order fixed by the model's shape, so it is the same for any batch and thread count.
 
 pub mod attention;
+pub mod cache;
 pub mod matmul;
 pub mod ops;
-mod strips;
+mod panel;
+mod stream;
 #[cfg(test)]
 mod tests;

@@ -12,19 +12,20 @@ pub fn sized<T: Clone + Default>(buffer: &mut Vec<T>, length: usize) -> &mut [T]
     &mut buffer[..length]
 }
 
-/// `e^x` to about one part in 10^7. Exactly 1 at zero and exactly 0 below -88, as masking needs.
+/// `2^x` for `x` up to 127, to about two parts in 10^7. Exactly 1 at zero and exactly 0 from -127 down, as masking needs.
 #[inline(always)]
-pub fn exp<I: Isa>(isa: I, x: I::Floats) -> I::Floats {
-    // ln 2 in two parts; the first is short, so its multiples are exact.
-    const LN_2: [f32; 2] = [355.0 / 512.0, -2.121_944_4e-4];
-    let x = isa.min(isa.max(x, isa.splat(-88.0)), isa.splat(88.0));
-    let power = isa.to_floats(isa.round(isa.mul(x, isa.splat(std::f32::consts::LOG2_E))));
-    let rest = isa.mul_add(power, isa.splat(-LN_2[1]), isa.mul_add(power, isa.splat(-LN_2[0]), x));
-    let mut series = isa.splat(1.0 / 720.0);
-    for factorial in [120.0, 24.0, 6.0, 2.0, 1.0, 1.0] {
-        series = isa.mul_add(series, rest, isa.splat(1.0 / factorial));
+pub fn exp2<I: Isa>(isa: I, x: I::Floats) -> I::Floats {
+    // Adding this rounds `x`, and leaves its power's exponent field in the low bits.
+    const SHIFT: f32 = 12_582_912.0 + 127.0;
+    const SERIES: [f32; 6] = [0.0013264735, 0.009671518, 0.05550734, 0.24022242, 0.693147, 1.0];
+    let x = isa.max(isa.splat(-127.0), x);
+    let shifted = isa.add(x, isa.splat(SHIFT));
+    let rest = isa.sub(x, isa.sub(shifted, isa.splat(SHIFT)));
+    let mut series = isa.splat(SERIES[0]);
+    for &coefficient in &SERIES[1..] {
+        series = isa.mul_add(series, rest, isa.splat(coefficient));
     }
-    isa.mul(series, cast(isa.shift_left(isa.round(isa.add(power, isa.splat(127.0))), 23)))
+    isa.mul(series, cast(isa.shift_left(cast(shifted), 23)))
 }
 
 /// `gates = silu(gates) * ups`.
@@ -32,7 +33,8 @@ pub fn swiglu<I: Isa>(isa: I, gates: &mut [Lanes], ups: &[Lanes]) {
     vectorized!(isa, {
         for (lanes, up) in gates.iter_mut().zip(ups) {
             let gate = isa.load(lanes);
-            let divisor = isa.add(isa.splat(1.0), exp(isa, isa.sub(isa.splat(0.0), gate)));
+            let power = isa.min(isa.splat(127.0), isa.mul(gate, isa.splat(-std::f32::consts::LOG2_E)));
+            let divisor = isa.add(isa.splat(1.0), exp2(isa, power));
             *lanes = isa.store(isa.mul(isa.div(gate, divisor), isa.load(up)));
         }
     });

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use crate::{
     error::{Checked, require},
     format::Tensor,
-    kernels::attention::{Heads, MAX_HEAD_SIZE},
+    kernels::cache::{Heads, MAX_HEAD_SIZE},
     simd::LANES,
     tokenizer::MAX_TOKENS,
 };
@@ -65,7 +65,7 @@ impl Config {
 
     /// What the KV cache grows by for each token.
     pub fn cache_bytes_per_token(&self) -> usize {
-        2 * size_of::<half::f16>() * self.layers * self.kv_heads * self.head_size
+        self.layers * self.kv_heads * self.attention_heads().cached_bytes()
     }
 
     /// Checks that the kernels can run this shape, and that `tensors` are exactly its tensors.

@@ -1,6 +1,6 @@
 //! The forward pass. Prefill and decode are this one function at different batch sizes.
 
-use bytemuck::{cast_slice, cast_slice_mut};
+use bytemuck::cast_slice_mut;
 
 use super::{
     Model,
@@ -9,7 +9,8 @@ use super::{
 use crate::{
     Error, Result, Token,
     kernels::{
-        attention::{self, LayerCache, Queries},
+        attention,
+        cache::{LayerCache, Projections},
         matmul::{Encoded, Product},
         ops::{self, sized},
     },
@@ -33,6 +34,7 @@ pub struct Scratch {
     /// `[head_size]`: cosines, then sines.
     turns: Vec<f32>,
     encoded: Encoded,
+    summaries: Vec<Lanes>,
     /// `[vocabulary]`, padded to whole vectors.
     pub logits: Vec<Lanes>,
 }
@@ -115,7 +117,7 @@ impl<I: Isa> Pass<'_, I> {
     fn project(&mut self, layer: &Layer, cache: &mut LayerCache, rows: usize) {
         let (isa, config, weights) = (self.isa, &self.model.header.config, &self.model.weights);
         self.normalize(&layer.attention_norm, rows);
-        let row_lanes = self.projection_lanes();
+        let row_lanes = config.attention_heads().row_lanes();
         let Scratch { normed, query_key_value, turns, encoded, .. } = self.scratch;
         let projected = sized(query_key_value, rows * row_lanes);
         let matrices = layer.query_key_value.each_ref().map(|linear| weights.matrix(linear));
@@ -131,20 +133,20 @@ impl<I: Isa> Pass<'_, I> {
                 ops::rope(cast_slice_mut(head), turns, config.rope_neighbours);
             }
         });
-        for (row, position) in projected.chunks(row_lanes).zip(self.position..) {
-            let cached = &cast_slice::<_, f32>(row)[config.heads * config.head_size..];
-            let (keys, values) = cached.split_at(cached.len() / 2);
-            cache.store(config.attention_heads(), position, keys, values);
-        }
+        let heads = config.attention_heads();
+        cache.store(isa, self.pool, Projections { heads, rows: projected, position: self.position });
     }
 
     fn attend(&mut self, layer: &Layer, cache: &LayerCache, rows: usize) {
-        let (heads, row_lanes) = (self.model.header.config.attention_heads(), self.projection_lanes());
-        let Scratch { stream, query_key_value, attended, encoded, .. } = self.scratch;
-        let queries =
-            Queries { rows: &query_key_value[..rows * row_lanes], row_lanes, position: self.position };
+        let heads = self.model.header.config.attention_heads();
+        let Scratch { stream, query_key_value, attended, encoded, summaries, .. } = self.scratch;
+        let batch = Projections {
+            heads,
+            rows: &query_key_value[..rows * heads.row_lanes()],
+            position: self.position,
+        };
         let attended = sized(attended, rows * heads.queries * heads.size / LANES);
-        attention::attend(self.isa, self.pool, heads, cache, &queries, attended);
+        attention::attend(self.isa, self.pool, cache, batch, summaries, attended);
         let output = self.model.weights.matrix(&layer.attention_output);
         Product::Added(output).compute(self.isa, self.pool, attended, encoded, stream);
     }
@@ -160,14 +162,9 @@ impl<I: Isa> Pass<'_, I> {
     }
 
     fn drop_rows(&mut self, count: usize) {
-        let row_lanes = self.projection_lanes();
+        let row_lanes = self.model.header.config.attention_heads().row_lanes();
         self.scratch.stream.drain(..count * self.model.header.config.width / LANES);
         self.scratch.query_key_value.copy_within(count * row_lanes.., 0);
         self.position += count;
-    }
-
-    fn projection_lanes(&self) -> usize {
-        let config = &self.model.header.config;
-        (config.heads + 2 * config.kv_heads) * config.head_size / LANES
     }
 }

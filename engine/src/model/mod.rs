@@ -2,6 +2,7 @@
 
 mod config;
 mod forward;
+mod limits;
 mod state;
 mod weights;
 
@@ -10,6 +11,7 @@ use std::path::Path;
 use memmap2::Mmap;
 
 pub use config::{Architecture, Config};
+pub use limits::Limits;
 pub use state::{Logits, MAX_BATCH, Options, State};
 use weights::Weights;
 

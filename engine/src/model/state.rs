@@ -1,6 +1,6 @@
 //! One sequence being run through a model: its tokens, KV cache and threads.
 
-use std::{num::NonZero, sync::Arc, thread};
+use std::sync::Arc;
 
 use bytemuck::cast_slice;
 
@@ -9,8 +9,8 @@ use super::{
     forward::{Pass, Scratch},
 };
 use crate::{
-    Cpu, Error, Result, Token,
-    kernels::attention::LayerCache,
+    Cpu, Error, Result, Token, cores,
+    kernels::cache::LayerCache,
     pool::Pool,
     simd::{LANES, with_isa},
 };
@@ -26,7 +26,7 @@ pub struct Options {
 
 impl Default for Options {
     fn default() -> Self {
-        Self { cpu: Cpu::best(), threads: thread::available_parallelism().map_or(1, NonZero::get) }
+        Self { cpu: Cpu::best(), threads: cores::default_threads() }
     }
 }
 

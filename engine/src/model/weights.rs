@@ -86,7 +86,16 @@ impl Weights {
 
     /// Starts reading the file from disk. Only a hint, so a refusal does not matter.
     pub fn read_ahead(&self) {
+        // Huge pages bring their own read-ahead, and spare a page fault for every few kilobytes.
+        #[cfg(target_os = "linux")]
+        if self.image.advise(Advice::HugePage).is_ok() {
+            return;
+        }
         _ = self.image.advise(Advice::WillNeed);
+    }
+
+    pub fn image(&self) -> &[u8] {
+        &self.image
     }
 
     pub fn vector(&self, vector: &Vector) -> &[Lanes] {

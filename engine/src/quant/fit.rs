@@ -3,6 +3,8 @@
 
 use wide::f32x8;
 
+use crate::arithmetic::inverse;
+
 /// Eight runs of `N` weights, one run in each lane.
 pub struct Runs<const N: usize> {
     values: [f32x8; N],
@@ -86,7 +88,7 @@ impl<const N: usize> Runs<N> {
         most: f32,
     ) -> ([u8; 8], [u8; 8]) {
         let around = |values: [f32; 8], unit: f32| {
-            let exact = f32x8::from(values) * super::inverse(unit);
+            let exact = f32x8::from(values) * inverse(unit);
             [exact - 0.5, exact + 0.5].map(|value| nearest(value, 0.0, most))
         };
         let (count, sum) = self.totals();

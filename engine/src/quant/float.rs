@@ -3,8 +3,11 @@
 use bytemuck::{Pod, Zeroable, cast};
 use half::{bf16, f16};
 
-use super::{Block, Grid, Tile, fold_steps, input::FloatInput};
-use crate::simd::{Isa, LANES};
+use super::{Block, Quantize, Tile};
+use crate::{
+    arithmetic::Floating,
+    simd::{Isa, LANES},
+};
 
 pub trait Float: Pod {
     fn narrow(value: f32) -> Self;
@@ -58,15 +61,18 @@ impl Float for bf16 {
 }
 
 impl<F: Float> Block for F {
+    type Tile = FloatTile<F>;
     const WEIGHTS: usize = 1;
     const FIELDS: &[usize] = &[size_of::<F>()];
 
-    fn quantize(weights: &[f32]) -> Self {
-        F::narrow(weights[0])
-    }
-
     fn dequantize(&self, weights: &mut [f32]) {
         weights[0] = self.widen();
+    }
+}
+
+impl<F: Float> Quantize for F {
+    fn quantize(weights: &[f32]) -> Self {
+        F::narrow(weights[0])
     }
 }
 
@@ -75,29 +81,12 @@ impl<F: Float> Block for F {
 pub struct FloatTile<F>([[F; LANES]; 32]);
 
 impl<F: Float> Tile for FloatTile<F> {
-    type Input = FloatInput;
-    type Scales<I: Isa> = ();
-    const STEPS: usize = 32;
+    type Arithmetic = Floating;
 
-    fn scales<I: Isa>(&self, _: I) {}
+    fn scales<I: Isa>(&self, _: I, _: usize) {}
 
     #[inline(always)]
     fn weights<I: Isa>(&self, isa: I, step: usize) -> I::Ints {
         cast(F::load(isa, &self.0[step]))
-    }
-
-    #[inline(always)]
-    fn accumulate<I: Isa, const R: usize, const T: usize>(
-        isa: I,
-        _: &[(); R],
-        weights: impl Fn(usize, usize) -> I::Ints,
-        inputs: &[FloatInput; T],
-        sums: &mut Grid<I::Floats, R, T>,
-    ) {
-        for first in (0..32).step_by(4) {
-            fold_steps!(sums, first, [0 1 2 3], weights, |sum, weight, t, step| {
-                isa.mul_add(cast::<I::Ints, _>(weight), isa.splat(inputs[t].0[step]), sum)
-            });
-        }
     }
 }

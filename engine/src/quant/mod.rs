@@ -1,11 +1,11 @@
-//! Weight formats. Each has a block as GGUF stores it, a tile of sixteen such blocks as MLF2
-//! stores them, and the arithmetic on a tile. Nothing here knows about files or threads.
+//! Weight formats. Each has a block as GGUF stores it, and a tile of sixteen such blocks as MLF2 stores
+//! them, which it decodes for an [`Arithmetic`]. Nothing here knows about files or threads.
 
 mod fit;
 pub mod float;
-pub mod input;
+pub mod iq4;
+pub mod q4_0;
 pub mod q4_k;
-pub mod q5_0;
 pub mod q6_k;
 pub mod q8_0;
 
@@ -14,16 +14,18 @@ use std::fmt;
 use bytemuck::{Pod, bytes_of, pod_read_unaligned};
 use serde::{Deserialize, Serialize};
 
-use crate::simd::{Isa, LANES};
-use input::Input;
+use crate::{
+    arithmetic::Arithmetic,
+    simd::{Isa, LANES},
+};
 
 /// A run of one row's weights.
 pub trait Block: Pod {
+    type Tile: Tile;
     const WEIGHTS: usize;
     /// The size in bytes of each field, in order.
     const FIELDS: &[usize];
 
-    fn quantize(weights: &[f32]) -> Self;
     fn dequantize(&self, weights: &mut [f32]);
 
     /// Reorders bits within fields, where the kernel wants another order than GGUF's.
@@ -36,62 +38,30 @@ pub trait Block: Pod {
     }
 }
 
-/// Sixteen rows' weights for one [`Input`], with each row in its own lane.
+/// A format that hako writes as well as reads.
+trait Quantize: Block {
+    fn quantize(weights: &[f32]) -> Self;
+
+    fn quantize_row(weights: &[f32], blocks: &mut [u8]) {
+        let blocks = blocks.chunks_exact_mut(size_of::<Self>());
+        for (weights, block) in weights.chunks_exact(Self::WEIGHTS).zip(blocks) {
+            block.copy_from_slice(bytes_of(&Self::quantize(weights)));
+        }
+    }
+}
+
+/// Sixteen rows' weights, with each row in its own lane.
 pub trait Tile: Pod {
-    type Input: Input;
-    /// The tile's scale factors, decoded.
-    type Scales<I: Isa>: Copy;
-    /// How many vectors of weights the tile holds.
-    const STEPS: usize;
+    type Arithmetic: Arithmetic;
+    /// How many of its arithmetic's blocks the tile holds.
+    const BLOCKS: usize = 1;
 
-    fn scales<I: Isa>(&self, isa: I) -> Self::Scales<I>;
+    fn scales<I: Isa>(&self, isa: I, block: usize) -> <Self::Arithmetic as Arithmetic>::Scales<I>;
+    /// Steps count on from one block to the next.
     fn weights<I: Isa>(&self, isa: I, step: usize) -> I::Ints;
-
-    /// Adds the products of `R` tiles and `T` tokens to `sums`. No result depends on `R` or `T`.
-    /// `weights(r, step)` gives tile `r`'s [`Tile::weights`], decoded now or earlier.
-    fn accumulate<I: Isa, const R: usize, const T: usize>(
-        isa: I,
-        scales: &[Self::Scales<I>; R],
-        weights: impl Fn(usize, usize) -> I::Ints,
-        inputs: &[Self::Input; T],
-        sums: &mut Grid<I::Floats, R, T>,
-    );
 }
 
-/// A value for each of `R` tiles and `T` tokens, kept in registers.
-pub type Grid<V, const R: usize, const T: usize> = [[V; T]; R];
-
-/// Runs a block for every cell of a [`Grid`]. Plain loops, because they always unroll and inline.
-macro_rules! for_cells {
-    (|$r:ident, $t:ident| $body:expr) => {
-        #[allow(clippy::needless_range_loop)]
-        for $t in 0..T {
-            #[allow(clippy::needless_range_loop)]
-            for $r in 0..R {
-                $body;
-            }
-        }
-    };
-}
-pub(crate) use for_cells;
-
-/// Takes the steps at some offsets from `$first`: loads every tile's weights once, and sets each cell
-/// of a [`Grid`] to `$dot`. Written out, because the compiler leaves such a loop rolled.
-macro_rules! fold_steps {
-    ($grid:ident, $first:expr, [$($offset:literal)+], $weights:ident,
-     |$cell:ident, $weight:ident, $t:ident, $step:ident| $dot:expr) => {$(
-        let $step = $first + $offset;
-        let mut loaded = [bytemuck::Zeroable::zeroed(); R];
-        for (r, weight) in loaded.iter_mut().enumerate() {
-            *weight = $weights(r, $step);
-        }
-        $crate::quant::for_cells!(|r, $t| {
-            let ($cell, $weight) = ($grid[r][$t], loaded[r]);
-            $grid[r][$t] = $dot;
-        });
-    )+};
-}
-pub(crate) use fold_steps;
+pub type InputOf<W> = <<W as Tile>::Arithmetic as Arithmetic>::Input;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[allow(non_camel_case_types)]
@@ -99,32 +69,35 @@ pub enum Quant {
     F32,
     F16,
     BF16,
-    Q4_K,
+    Q4_0,
+    Q4_1,
     Q5_0,
-    Q6_K,
+    Q5_1,
     Q8_0,
+    Q4_K,
+    Q5_K,
+    Q6_K,
+    IQ4_NL,
+    IQ4_XS,
 }
 
-/// Evaluates an expression with two names bound to a [`Quant`]'s [`Block`] and [`Tile`] types.
+/// Evaluates an expression with a name bound to a [`Quant`]'s [`Block`] type.
 macro_rules! with_format {
-    ($quant:expr, |$block:ident, $tile:ident| $body:expr) => {
-        $crate::quant::with_format!(@ $quant, $block, $tile, $body;
-            F32: f32, $crate::quant::float::FloatTile<f32>;
-            F16: half::f16, $crate::quant::float::FloatTile<half::f16>;
-            BF16: half::bf16, $crate::quant::float::FloatTile<half::bf16>;
-            Q4_K: $crate::quant::q4_k::Q4K, $crate::quant::q4_k::Q4KTile;
-            Q5_0: $crate::quant::q5_0::Q5, $crate::quant::q5_0::Q5Tile;
-            Q6_K: $crate::quant::q6_k::Q6K, $crate::quant::q6_k::Q6KTile;
-            Q8_0: $crate::quant::q8_0::Q8, $crate::quant::q8_0::Q8Tile;
+    ($quant:expr, |$block:ident| $body:expr) => {
+        $crate::quant::with_format!(@ $quant, $block, $body;
+            F32: f32, F16: half::f16, BF16: half::bf16,
+            Q4_0: $crate::quant::q4_0::Q4<0, 0>, Q4_1: $crate::quant::q4_0::Q4<1, 0>,
+            Q5_0: $crate::quant::q4_0::Q4<0, 1>, Q5_1: $crate::quant::q4_0::Q4<1, 1>,
+            Q8_0: $crate::quant::q8_0::Q8,
+            Q4_K: $crate::quant::q4_k::Q4K<4, 0>, Q5_K: $crate::quant::q4_k::Q4K<5, 1>,
+            Q6_K: $crate::quant::q6_k::Q6K,
+            IQ4_NL: $crate::quant::iq4::Iq4Nl, IQ4_XS: $crate::quant::iq4::Iq4Xs
         )
     };
-    (@ $quant:expr, $block:ident, $tile:ident, $body:expr; $($name:ident: $b:ty, $t:ty;)*) => {
+    (@ $quant:expr, $block:ident, $body:expr; $($name:ident: $type:ty),*) => {
         match $quant {$(
             $crate::quant::Quant::$name => {
-                #[allow(dead_code)]
-                type $block = $b;
-                #[allow(dead_code)]
-                type $tile = $t;
+                type $block = $type;
                 $body
             }
         )*}
@@ -134,26 +107,31 @@ pub(crate) use with_format;
 
 impl Quant {
     pub fn block_weights(self) -> usize {
-        with_format!(self, |B, _T| B::WEIGHTS)
+        with_format!(self, |B| B::WEIGHTS)
     }
 
     /// The size of `columns` weights, a whole number of blocks.
     pub fn row_bytes(self, columns: usize) -> usize {
-        with_format!(self, |B, _T| (columns / B::WEIGHTS).saturating_mul(size_of::<B>()))
+        with_format!(self, |B| (columns / B::WEIGHTS).saturating_mul(size_of::<B>()))
     }
 
-    pub fn quantize(self, weights: &[f32], blocks: &mut [u8]) {
-        with_format!(self, |B, _T| {
-            for (weights, block) in
-                weights.chunks_exact(B::WEIGHTS).zip(blocks.chunks_exact_mut(size_of::<B>()))
-            {
-                block.copy_from_slice(bytes_of(&B::quantize(weights)));
-            }
-        });
+    /// Only for the float formats and those that a [`Recipe`](crate::Recipe) chooses.
+    pub(crate) fn quantize(self, weights: &[f32], blocks: &mut [u8]) {
+        let quantize_row = match self {
+            Self::F32 => f32::quantize_row,
+            Self::F16 => half::f16::quantize_row,
+            Self::BF16 => half::bf16::quantize_row,
+            Self::Q5_0 => q4_0::Q4::<0, 1>::quantize_row,
+            Self::Q8_0 => q8_0::Q8::quantize_row,
+            Self::Q4_K => q4_k::Q4K::<4, 0>::quantize_row,
+            Self::Q6_K => q6_k::Q6K::quantize_row,
+            _ => unreachable!("hako does not write {self}"),
+        };
+        quantize_row(weights, blocks);
     }
 
     pub fn dequantize(self, blocks: &[u8], weights: &mut [f32]) {
-        with_format!(self, |B, _T| {
+        with_format!(self, |B| {
             for (block, weights) in
                 blocks.chunks_exact(size_of::<B>()).zip(weights.chunks_exact_mut(B::WEIGHTS))
             {
@@ -164,7 +142,7 @@ impl Quant {
 
     /// Writes a row of GGUF blocks into lane `lane` of a strip of tiles.
     pub fn tile_row(self, row: &[u8], lane: usize, strip: &mut [u8]) {
-        with_format!(self, |B, _T| {
+        with_format!(self, |B| {
             let tiles = strip.chunks_exact_mut(LANES * size_of::<B>());
             for (block, tile) in row.chunks_exact(size_of::<B>()).zip(tiles) {
                 let block = pod_read_unaligned::<B>(block).to_tile_order();
@@ -177,7 +155,7 @@ impl Quant {
 
     /// The weights of the row in lane `lane` of a strip of tiles.
     pub fn dequantize_lane(self, strip: &[u8], lane: usize, weights: &mut [f32]) {
-        with_format!(self, |B, _T| {
+        with_format!(self, |B| {
             let tiles = strip.chunks_exact(LANES * size_of::<B>());
             for (tile, weights) in tiles.zip(weights.chunks_exact_mut(B::WEIGHTS)) {
                 let mut block: B = bytemuck::Zeroable::zeroed();
@@ -211,11 +189,6 @@ fn for_units<B: Block>(lane: usize, mut visit: impl FnMut(std::ops::Range<usize>
         }
         start += size;
     }
-}
-
-/// `1 / scale`, or zero for a block with nothing in it.
-fn inverse(scale: f32) -> f32 {
-    if scale.is_normal() { 1.0 / scale } else { 0.0 }
 }
 
 /// The value furthest from zero, with its sign.

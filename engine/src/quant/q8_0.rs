@@ -1,10 +1,13 @@
 //! Q8_0: 32 signed bytes and a scale.
 
-use bytemuck::{Pod, Zeroable};
+use bytemuck::{Pod, Zeroable, cast};
 use half::f16;
 
-use super::{Block, Grid, Tile, extreme, fold_steps, for_cells, input::NarrowInput, inverse, nearest};
-use crate::simd::{Halves, Isa, Words};
+use super::{Block, Quantize, Tile, extreme, nearest};
+use crate::{
+    arithmetic::{Bytes, inverse},
+    simd::{Halves, Isa, Words},
+};
 
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
@@ -20,17 +23,10 @@ pub struct Q8Tile {
     levels: [Words; 8],
 }
 
-const _: () = assert!(size_of::<Q8>() == 34 && size_of::<Q8Tile>() == 16 * 34);
-
 impl Block for Q8 {
+    type Tile = Q8Tile;
     const WEIGHTS: usize = 32;
     const FIELDS: &[usize] = &[2, 32];
-
-    fn quantize(weights: &[f32]) -> Self {
-        let scale = f16::from_f32(extreme(weights).abs() / 127.0);
-        let factor = inverse(scale.to_f32());
-        Self { scale, levels: std::array::from_fn(|i| nearest(weights[i] * factor, -127, 127) as i8) }
-    }
 
     fn dequantize(&self, weights: &mut [f32]) {
         let scale = self.scale.to_f32();
@@ -40,39 +36,24 @@ impl Block for Q8 {
     }
 }
 
+impl Quantize for Q8 {
+    fn quantize(weights: &[f32]) -> Self {
+        let scale = f16::from_f32(extreme(weights).abs() / 127.0);
+        let factor = inverse(scale.to_f32());
+        Self { scale, levels: std::array::from_fn(|i| nearest(weights[i] * factor, -127, 127) as i8) }
+    }
+}
+
 impl Tile for Q8Tile {
-    type Input = NarrowInput;
-    type Scales<I: Isa> = I::Floats;
-    const STEPS: usize = 8;
+    type Arithmetic = Bytes;
 
     #[inline(always)]
-    fn scales<I: Isa>(&self, isa: I) -> I::Floats {
+    fn scales<I: Isa>(&self, isa: I, _: usize) -> I::Floats {
         isa.load_f16(&self.scale)
     }
 
     #[inline(always)]
     fn weights<I: Isa>(&self, isa: I, step: usize) -> I::Ints {
-        isa.load_words(&self.levels[step])
-    }
-
-    #[inline(always)]
-    fn accumulate<I: Isa, const R: usize, const T: usize>(
-        isa: I,
-        scales: &[I::Floats; R],
-        weights: impl Fn(usize, usize) -> I::Ints,
-        inputs: &[NarrowInput; T],
-        sums: &mut Grid<I::Floats, R, T>,
-    ) {
-        let mut dots: Grid<I::Ints, R, T> = Zeroable::zeroed();
-        if I::SIGNED_BIAS != 0 {
-            for_cells!(|r, t| dots[r][t] = isa.splat_int(inputs[t].unbias));
-        }
-        fold_steps!(dots, 0, [0 1 2 3 4 5 6 7], weights, |dot, weight, t, step| {
-            isa.dot_signed(dot, weight, isa.splat_int(inputs[t].quads[step]))
-        });
-        for_cells!(|r, t| {
-            let scale = isa.mul(scales[r], isa.splat(inputs[t].scale));
-            sums[r][t] = isa.mul_add(isa.to_floats(dots[r][t]), scale, sums[r][t]);
-        });
+        isa.add_bytes(cast(self.levels[step]), isa.splat_byte(I::SIGNED_BIAS))
     }
 }

@@ -1,26 +1,15 @@
 //! Any CPU, through `wide`. A vector is four 128-bit parts, and partial sums are pairs of `i16`.
 
 use bytemuck::cast;
-use wide::{f32x4, i16x8, i32x4, u16x8, u32x4};
+use wide::{f32x4, i8x16, i16x8, i32x4, u16x8, u32x4};
 
-use super::{Halves, Isa, LANES};
+use super::{Halves, Isa, LANES, by_parts};
 
 #[derive(Clone, Copy, Debug)]
 pub struct Portable;
 
 type Ints = [i32x4; 4];
 type Floats = [f32x4; 4];
-
-/// Defines methods that compute one expression for each part, with `$part` as its index.
-macro_rules! per_part {
-    ($part:ident; $(fn $name:ident($($argument:ident: $type:ty),*) -> $result:ty = $body:expr;)*) => {$(
-        #[inline(always)]
-        fn $name(self, $($argument: $type),*) -> $result {
-            let part = |$part: usize| { _ = $part; $body };
-            [part(0), part(1), part(2), part(3)]
-        }
-    )*};
-}
 
 #[inline(always)]
 fn shorts(a: i32x4) -> i16x8 {
@@ -36,22 +25,25 @@ fn signed_bytes(a: i32x4) -> (i16x8, i16x8) {
 impl Isa for Portable {
     type Ints = Ints;
     type Floats = Floats;
-    type Weighted = Ints;
 
     const ROOMY: bool = false;
-    const SIGNED_BIAS: i32 = 0;
+    const SPLIT_SUMS: bool = true;
+    const SIGNED_BIAS: u8 = 0;
 
     #[inline(always)]
     fn vectorize<R>(self, kernel: impl FnOnce() -> R) -> R {
         kernel()
     }
 
-    per_part! { p;
+    by_parts! { p in [0 1 2 3];
         fn splat_int(value: i32) -> Ints = i32x4::splat(value);
         fn and(a: Ints, b: Ints) -> Ints = a[p] & b[p];
         fn or(a: Ints, b: Ints) -> Ints = a[p] | b[p];
         fn shift_left(a: Ints, bits: usize) -> Ints = a[p] << bits as u32;
         fn shift_right(a: Ints, bits: usize) -> Ints = cast(cast::<_, u32x4>(a[p]) >> bits as u32);
+        fn sub_ints(a: Ints, b: Ints) -> Ints = a[p] - b[p];
+        fn add_bytes(a: Ints, b: Ints) -> Ints = cast(cast::<_, i8x16>(a[p]) + cast::<_, i8x16>(b[p]));
+        fn look_up(table: [u8; 16], indices: Ints) -> Ints = cast(cast::<_, i8x16>(table).shuffle(cast(indices[p])));
 
         fn dot(partial: Ints, weights: Ints, inputs: Ints) -> Ints = {
             let (low, high) = signed_bytes(inputs[p]);
@@ -65,7 +57,6 @@ impl Isa for Portable {
         };
         fn weigh(total: Ints, partial: Ints, factor: Ints, multiplier: i32) -> Ints =
             total[p] + shorts(partial[p]).dot(shorts(factor[p]) * shorts(i32x4::splat(multiplier)));
-        fn finish_weighted(total: Ints) -> Floats = total[p].round_float();
         fn dot_signed(sums: Ints, weights: Ints, inputs: Ints) -> Ints = {
             let (weights, inputs) = (signed_bytes(weights[p]), signed_bytes(inputs[p]));
             sums[p] + weights.0.dot(inputs.0) + weights.1.dot(inputs.1)
@@ -88,6 +79,22 @@ impl Isa for Portable {
     #[inline(always)]
     fn to_bytes(self, a: Ints) -> [i8; LANES] {
         cast::<_, [i32; LANES]>(a).map(|lane| lane as i8)
+    }
+
+    #[inline(always)]
+    fn to_shorts(self, a: Ints) -> [i16; LANES] {
+        cast::<_, [i32; LANES]>(a).map(|lane| lane as i16)
+    }
+
+    #[inline(always)]
+    fn unzip(self, a: Floats, b: Floats) -> [Floats; 2] {
+        let pairs: [[f32; 2]; LANES] = cast([a, b]);
+        cast([pairs.map(|pair| pair[0]), pairs.map(|pair| pair[1])])
+    }
+
+    #[inline(always)]
+    fn load_byte_pairs(self, pairs: &[[i8; 2]; LANES]) -> Ints {
+        cast(cast::<_, [i8; 2 * LANES]>(*pairs).map(i16::from))
     }
 
     /// Moves the fields into place and rescales the exponent. Exact for every finite value.

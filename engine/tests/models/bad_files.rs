@@ -55,7 +55,7 @@ fn each_fault_is_named() {
             "is 512 x 256, but the model's settings make it 256 x 256",
         ),
         (patched(gguf, "head_count_kv", 4, &[3]), "4 heads cannot share 3"),
-        (patched(gguf, "token_embd.weight", 20, &[13]), "has type Q5_K"),
+        (patched(gguf, "token_embd.weight", 20, &[11]), "Q3_K, which hako does not read; fetch the Q4_K_M"),
         (patched(version_2, "MLF2", 4, &[3]), "private design"),
         (patched(version_2, "MLF2", 48, &[11]), "unknown flags"),
         (patched(version_3, "MLF2", 0, &[4]), "MLF2 version 4"),

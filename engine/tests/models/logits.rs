@@ -34,9 +34,9 @@ fn logits_and_tokens_match_transformers() {
         let (model, expected) = (load(name, None), expected(name));
         assert_eq!(model.tokenizer().encode(&expected.text), expected.text_tokens, "{name}");
         for cpu in Cpu::available() {
-            // Logits spread over about ±4, and the KV cache rounds to half floats.
+            // Logits spread over about ±4, and the KV cache rounds values to bytes.
             let worst = worst_difference(&model, cpu, &expected);
-            assert!(worst < 0.01, "{name} on {cpu:?} is off by {worst}");
+            assert!(worst < 0.06, "{name} on {cpu:?} is off by {worst}");
         }
     }
 }
@@ -45,7 +45,7 @@ fn logits_and_tokens_match_transformers() {
 fn quantized_models_stay_near_transformers() {
     for (recipe, bound) in [(Recipe::Q8_0, 0.25), (Recipe::Q4_K_M, 1.2)] {
         let worst = worst_difference(&load("qwen3", Some(recipe)), Cpu::best(), &expected("qwen3"));
-        assert!((0.01..bound).contains(&worst), "{recipe} is off by {worst}");
+        assert!((0.06..bound).contains(&worst), "{recipe} is off by {worst}");
     }
 }
 

@@ -1,0 +1,153 @@
+//! One layer's keys and values, as whole numbers with a scale for each head and position.
+//!
+//! Keys have 16 bits, because some models' keys have huge channels and scores magnify any error. Values
+//! are only averaged, so they have 8.
+
+use bytemuck::{cast, cast_slice, cast_slice_mut};
+use memmap2::MmapMut;
+
+use crate::{
+    arithmetic::inverse,
+    pool::Pool,
+    simd::{Isa, LANES, Lanes, Words, vectorized},
+};
+
+pub const MAX_HEAD_SIZE: usize = 256;
+/// Positions in a page.
+pub const PAGE: usize = 256;
+pub const PAGE_LANES: usize = PAGE / LANES;
+
+#[derive(Clone, Copy)]
+pub struct Heads {
+    pub queries: usize,
+    pub shared: usize,
+    pub size: usize,
+}
+
+impl Heads {
+    /// Bytes for one position of one shared head.
+    pub fn cached_bytes(self) -> usize {
+        3 * self.size + 2 * size_of::<f32>()
+    }
+
+    /// The length of a row of [`Projections`].
+    pub fn row_lanes(self) -> usize {
+        (self.queries + 2 * self.shared) * self.size / LANES
+    }
+}
+
+/// Sixteen channels at two positions.
+pub type ValuePairs = [[i8; 2]; LANES];
+
+/// One shared head's part of a page, in the order in which attention reads it.
+pub struct HeadPage<'a> {
+    /// `[position / 16][channel / 2]`, with a pair of `i16` in each position's lane.
+    pub keys: &'a [Words],
+    pub key_scales: &'a [Lanes],
+    pub value_scales: &'a [Lanes],
+    /// `[channel / 16][position / 2]`
+    pub values: &'a [ValuePairs],
+}
+
+/// Pages are mapped as they are reached, and take memory only where they are written.
+#[derive(Default)]
+pub struct LayerCache {
+    pages: Vec<MmapMut>,
+}
+
+/// A batch's projections: for each token a row of query heads, key heads and value heads.
+#[derive(Clone, Copy)]
+pub struct Projections<'a> {
+    pub heads: Heads,
+    pub rows: &'a [Lanes],
+    /// The position of the first row.
+    pub position: usize,
+}
+
+impl Projections<'_> {
+    pub fn tokens(&self) -> usize {
+        self.rows.len() / self.heads.row_lanes()
+    }
+
+    #[inline(always)]
+    pub fn head(&self, token: usize, index: usize) -> &[Lanes] {
+        let lanes = self.heads.size / LANES;
+        &self.rows[token * self.heads.row_lanes() + index * lanes..][..lanes]
+    }
+}
+
+impl LayerCache {
+    pub fn store<I: Isa>(&mut self, isa: I, pool: &mut Pool, batch: Projections) {
+        let Projections { heads, position, .. } = batch;
+        let (end, head_bytes) = (position + batch.tokens(), PAGE * heads.cached_bytes());
+        for page in position / PAGE..end.div_ceil(PAGE) {
+            if page == self.pages.len() {
+                self.pages
+                    .push(MmapMut::map_anon(heads.shared * head_bytes).expect("memory for the KV cache"));
+            }
+            pool.rows(&mut self.pages[page], head_bytes, |head, stored| {
+                vectorized!(isa, {
+                    for at in position.max(page * PAGE)..end.min((page + 1) * PAGE) {
+                        let key = batch.head(at - position, heads.queries + head);
+                        let value = batch.head(at - position, heads.queries + heads.shared + head);
+                        store_head(isa, stored, at % PAGE, key, value);
+                    }
+                });
+            });
+        }
+    }
+
+    pub fn head_page(&self, heads: Heads, page: usize, head: usize) -> HeadPage<'_> {
+        let head_bytes = PAGE * heads.cached_bytes();
+        let (keys, rest) =
+            self.pages[page][head * head_bytes..][..head_bytes].split_at(2 * PAGE * heads.size);
+        let (scales, values) = rest.split_at(2 * PAGE * size_of::<f32>());
+        let (key_scales, value_scales) = cast_slice(scales).split_at(PAGE_LANES);
+        HeadPage { keys: cast_slice(keys), key_scales, value_scales, values: cast_slice(values) }
+    }
+}
+
+#[inline(always)]
+fn store_head<I: Isa>(isa: I, stored: &mut [u8], slot: usize, key: &[Lanes], value: &[Lanes]) {
+    let size = key.len() * LANES;
+    let (keys, rest) = stored.split_at_mut(2 * PAGE * size);
+    let (scales, values) = rest.split_at_mut(2 * PAGE * size_of::<f32>());
+    let scales: &mut [f32] = cast_slice_mut(scales);
+
+    let pairs = &mut [[0; LANES / 2]; MAX_HEAD_SIZE / LANES][..key.len()];
+    scales[slot] = to_pairs(isa, key, pairs);
+    let steps = &mut cast_slice_mut::<_, Words>(keys)[slot / LANES * size / 2..];
+    for (step, &pair) in steps.iter_mut().zip(pairs.as_flattened()) {
+        step[slot % LANES] = pair as u32;
+    }
+
+    let mut largest = isa.splat(0.0);
+    for lanes in value {
+        largest = isa.max(largest, isa.abs(isa.load(lanes)));
+    }
+    // Kept finite, because a masked position is multiplied by zero.
+    let scale = (isa.max_lane(largest) / 127.0).min(f32::MAX);
+    scales[PAGE + slot] = scale;
+    let shift = slot % 2 * 8;
+    for (strip, lanes) in cast_slice_mut::<_, [u16; LANES]>(values).chunks_exact_mut(PAGE / 2).zip(value) {
+        let levels = isa.to_shorts(isa.round(isa.mul(isa.load(lanes), isa.splat(inverse(scale)))));
+        for (pair, level) in strip[slot / 2].iter_mut().zip(levels) {
+            *pair = *pair & 0xFF00 >> shift | (level as u16 & 0xFF) << shift;
+        }
+    }
+}
+
+/// Rounds a head to pairs of `i16`, and returns their scale. The whole vector's length is scaled to
+/// `i16::MAX`, so the product of two such vectors fits `i32`.
+#[inline(always)]
+pub fn to_pairs<I: Isa>(isa: I, head: &[Lanes], pairs: &mut [[i32; LANES / 2]]) -> f32 {
+    let mut squares = isa.splat(0.0);
+    for lanes in head {
+        squares = isa.mul_add(isa.load(lanes), isa.load(lanes), squares);
+    }
+    let scale = isa.sum_lanes(squares).sqrt() / f32::from(i16::MAX);
+    for (pairs, lanes) in pairs.iter_mut().zip(head) {
+        *pairs = cast(isa.to_shorts(isa.round(isa.mul(isa.load(lanes), isa.splat(inverse(scale))))));
+    }
+    scale
+}
