@@ -3,6 +3,7 @@
 Run by scripts/test.sh, which provides the binary, the model and llama.cpp's programs.
 """
 
+import argparse
 import json
 import os
 import random
@@ -14,7 +15,9 @@ import threading
 from dataclasses import replace
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
+from pydoc_data.topics import topics
 
+import gguf
 import pytest
 import trustme
 from tokenizers import Tokenizer
@@ -116,24 +119,58 @@ def scored_text(work):
     return path
 
 
-def our_perplexity(model, text):
-    return float(run(HAKO, "model", "perplexity", model, text).split()[-1])
+@pytest.fixture(scope="module")
+def long_text(work):
+    """Enough prose and code that the luck of rounding moves a score by less than the 0.5% allowed."""
+    path = work / "long.txt"
+    path.write_text(topics["specialnames"][:22_000] + Path(argparse.__file__).read_text()[:28_000])
+    return path
+
+
+def our_perplexity(model, text, *flags):
+    return float(run(HAKO, "model", "perplexity", model, text, *flags).split()[-1])
+
+
+def their_perplexity(model, text, *flags):
+    report = subprocess.run(["llama-perplexity", "-m", model, "-f", text, *flags], capture_output=True, text=True)
+    return float(re.search(r"Final estimate: PPL = ([\d.]+)", report.stdout + report.stderr)[1])
 
 
 @pytest.mark.parametrize("quant", ["F16", "Q8_0", "Q4_K_M"])
-def test_perplexity_matches_llama_cpp(work, files, scored_text, quant):
-    report = subprocess.run(
-        ["llama-perplexity", "-m", files[quant], "-f", scored_text, "-c", "512"], capture_output=True, text=True
-    )
-    theirs = float(re.search(r"Final estimate: PPL = ([\d.]+)", report.stdout + report.stderr)[1])
-    ours = our_perplexity(files[quant], scored_text)
+def test_perplexity_matches_llama_cpp(work, files, scored_text, long_text, quant):
+    text = scored_text if quant == "F16" else long_text
+    ours, theirs = our_perplexity(files[quant], text), their_perplexity(files[quant], text, "-c", "512")
     print(f"{quant}: {ours} against {theirs}")
     assert ours == pytest.approx(theirs, rel=0.005)
     if quant != "F16":
         run(HAKO, "gguf2mlf", MODEL, work / "own.mlf2", "--quant", quant)
-        own = our_perplexity(work / "own.mlf2", scored_text)
+        own = our_perplexity(work / "own.mlf2", text)
         print(f"own {quant}: {own}")
         assert own < 1.01 * ours
+
+
+def test_the_compact_cache_holds_at_4096_tokens(work, files, scored_text):
+    # llama.cpp wants text for two chunks, even to score one.
+    (work / "twice.txt").write_text(scored_text.read_text() * 2)
+    theirs = their_perplexity(files["F16"], work / "twice.txt", "-c", "4096", "--chunks", "1")
+    ours = our_perplexity(files["F16"], scored_text, "--ctx", "4096")
+    print(f"at 4,096: {ours} against {theirs}")
+    assert ours == pytest.approx(theirs, rel=0.005)
+
+
+@pytest.mark.parametrize(
+    ("quant", "types"),
+    [("Q4_0", {"Q4_0"}), ("Q4_1", {"Q4_1"}), ("Q5_K_M", {"Q5_K", "Q5_1"}), ("IQ4_XS", {"IQ4_XS", "IQ4_NL"})],
+)
+def test_other_quantizations_score_as_their_weights_do(work, files, scored_text, quant, types):
+    """Catches a misread format. The reference is the same weights as floats, and the short text is noisy."""
+    packed, widened = work / "packed.gguf", work / "widened.gguf"
+    run("llama-quantize", files["F16"], packed, quant)
+    run("llama-quantize", "--allow-requantize", packed, widened, "F16")
+    assert types <= {tensor.tensor_type.name for tensor in gguf.GGUFReader(packed).tensors}
+    ours, exact = our_perplexity(packed, scored_text), our_perplexity(widened, scored_text)
+    print(f"{quant}: {ours} against {exact}")
+    assert ours == pytest.approx(exact, rel=0.015)
 
 
 def test_split_files_load_and_a_missing_part_is_named(work, files):
