@@ -101,7 +101,10 @@ def ollama(job: Job) -> Report:
         Path(home, "Modelfile").write_text(f'FROM "{job.model.resolve()}"\n')
         with subprocess.Popen([program, "serve"], stdout=subprocess.DEVNULL, **shared) as server:
             try:
-                while server.poll() is None and subprocess.run([program, "ps"], stdout=subprocess.PIPE, **shared).returncode:
+                while (
+                    server.poll() is None
+                    and subprocess.run([program, "ps"], stdout=subprocess.PIPE, **shared).returncode
+                ):
                     time.sleep(0.2)
                 subprocess.check_output([program, "create", "timed"], **shared)
                 no_proxy = urllib.request.build_opener(urllib.request.ProxyHandler({}))

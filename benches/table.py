@@ -15,8 +15,8 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-import make_gguf
 import engines
+import make_gguf
 from engines import HAKO, PEERS, Job, Report, converted, hako
 
 Engines = dict[str, Callable[[Job], Report]]

@@ -4,7 +4,7 @@ set -euo pipefail
 cd "$(dirname "$0")/.."
 . scripts/tools.sh
 HAKO_TEST_MODEL=$(cd tools && "$tools/python/bin/python" -c 'import make_gguf; print(make_gguf.download("smollm2-135m"))')
-export HAKO_TEST_MODEL HAKO_TEST_BINARY=$PWD/target/release/hako
+export HAKO_TEST_MODEL HAKO_TEST_BINARY=$PWD/target/${CARGO_BUILD_TARGET:-}/release/hako
 
 cargo build --release --locked
 cargo test --release --locked -- --include-ignored
