@@ -128,11 +128,14 @@ fn store_head<I: Isa>(isa: I, stored: &mut [u8], slot: usize, key: &[Lanes], val
     // Kept finite, because a masked position is multiplied by zero.
     let scale = (isa.max_lane(largest) / 127.0).min(f32::MAX);
     scales[PAGE + slot] = scale;
-    let shift = slot % 2 * 8;
     for (strip, lanes) in cast_slice_mut::<_, [u16; LANES]>(values).chunks_exact_mut(PAGE / 2).zip(value) {
         let levels = isa.to_shorts(isa.round(isa.mul(isa.load(lanes), isa.splat(inverse(scale)))));
-        for (pair, level) in strip[slot / 2].iter_mut().zip(levels) {
-            *pair = *pair & 0xFF00 >> shift | (level as u16 & 0xFF) << shift;
+        let pairs = &mut strip[slot / 2];
+        // The first of a pair only writes, because reading fresh memory first would fault it in twice.
+        if slot.is_multiple_of(2) {
+            *pairs = levels.map(|level| level as u16 & 0xFF);
+        } else {
+            pairs.iter_mut().zip(levels).for_each(|(pair, level)| *pair = *pair & 0xFF | (level as u16) << 8);
         }
     }
 }

@@ -184,7 +184,7 @@ impl Encoded {
             let slot = InputOf::<W>::SLOT;
             let inputs = cast_slice(&self.forms[slot][..self.lengths[slot]]);
             let tiles = cast_slice(matrix.tiles_of(strips.clone()));
-            if self.tokens <= stream::MAX_TOKENS {
+            if self.tokens <= stream::max_tokens::<I>() {
                 stream::multiply::<I, W>(isa, tiles, inputs, self.tokens, sums);
             } else {
                 panel::multiply::<I, W>(isa, tiles, inputs, self.tokens, sums);

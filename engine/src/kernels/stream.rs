@@ -11,9 +11,13 @@ use crate::{
     simd::{Isa, Lanes, prefetch, vectorized},
 };
 
-pub const MAX_TOKENS: usize = 4;
 /// How much memory a thread asks for ahead of its arithmetic, over all its streams.
 const PREFETCH_BYTES: usize = 6144;
+
+/// The most tokens whose sums fit the registers.
+pub const fn max_tokens<I: Isa>() -> usize {
+    if I::ROOMY { 8 } else { 4 }
+}
 
 /// Sets `sums[strip][token]` from `tiles[strip][tile]` and `inputs[block][token]`.
 pub fn multiply<I: Isa, W: Tile>(
@@ -23,13 +27,17 @@ pub fn multiply<I: Isa, W: Tile>(
     tokens: usize,
     sums: &mut [Lanes],
 ) {
-    match (tokens, I::ROOMY) {
-        (1, true) if isa.is_amd() => streams::<I, W, 1, 1>(isa, tiles, inputs, 1, sums),
-        (1, true) => streams::<I, W, 4, 1>(isa, tiles, inputs, 1, sums),
-        (_, true) => streams::<I, W, 2, MAX_TOKENS>(isa, tiles, inputs, tokens, sums),
-        (1, false) => streams::<I, W, 2, 1>(isa, tiles, inputs, 1, sums),
-        (_, false) => streams::<I, W, 1, MAX_TOKENS>(isa, tiles, inputs, tokens, sums),
-    }
+    let kernel = match (I::ROOMY, isa.is_amd(), tokens) {
+        (true, true, 1) => streams::<I, W, 1, 1>,
+        (true, true, ..=4) => streams::<I, W, 1, 4>,
+        (true, true, _) => streams::<I, W, 1, 8>,
+        (true, false, 1) => streams::<I, W, 4, 1>,
+        (true, false, ..=4) => streams::<I, W, 2, 4>,
+        (true, false, _) => streams::<I, W, 2, 8>,
+        (false, _, 1) => streams::<I, W, 2, 1>,
+        (false, _, _) => streams::<I, W, 1, 4>,
+    };
+    kernel(isa, tiles, inputs, tokens, sums);
 }
 
 /// Reads `R` streams for up to `T` tokens. Streams and tokens past the end repeat the last.
@@ -42,8 +50,10 @@ fn streams<I: Isa, W: Tile, const R: usize, const T: usize>(
 ) {
     let strips = sums.len() / tokens;
     let (apart, length) = (strips.div_ceil(R), tiles.len() / strips);
-    let steps = <W::Arithmetic>::STEPS;
     vectorized!(isa, {
+        let steps = <W::Arithmetic>::STEPS;
+        // A batch takes its weights in bursts, so it looks further.
+        let ahead = T.min(2) * PREFETCH_BYTES / R;
         let tokens = if T == 1 { 1 } else { tokens };
         let own_tokens: [usize; T] = from_fn(|t| t.min(tokens - 1));
         for first in 0..apart {
@@ -63,7 +73,7 @@ fn streams<I: Isa, W: Tile, const R: usize, const T: usize>(
                         |r, step| {
                             let (step, pace) =
                                 (block * steps + step, size_of::<W>().div_ceil(W::BLOCKS * steps));
-                            prefetch(tiles[r], PREFETCH_BYTES / R + step * pace);
+                            prefetch(tiles[r], ahead + step * pace);
                             tiles[r].weights(isa, step)
                         },
                         from_fn(|t| &inputs[block * tokens + own_tokens[t]]),
