@@ -175,7 +175,7 @@ impl<const BITS: usize, const RUNS: usize> Input for SteppedInput<BITS, RUNS> {
             let sums = isa.add(isa.finish(sum), neighbours::<I>(isa.finish(sum)));
             let sums =
                 isa.to_shorts(isa.round(isa.mul(isa.mul(sums, multipliers), isa.splat(1.0 / SUM_UNIT))));
-            input.sums = cast([0, 2, 1, 3, 4, 6, 5, 7].map(|run| sums[2 * run]));
+            input.sums = cast([sums[0], sums[4], sums[2], sums[6], sums[8], sums[12], sums[10], sums[14]]);
         }
         input
     }

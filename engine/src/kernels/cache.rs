@@ -133,7 +133,7 @@ fn store_head<I: Isa>(isa: I, stored: &mut [u8], slot: usize, key: &[Lanes], val
         let pairs = &mut strip[slot / 2];
         // The first of a pair only writes, because reading fresh memory first would fault it in twice.
         if slot.is_multiple_of(2) {
-            *pairs = levels.map(|level| level as u16 & 0xFF);
+            pairs.iter_mut().zip(levels).for_each(|(pair, level)| *pair = level as u16 & 0xFF);
         } else {
             pairs.iter_mut().zip(levels).for_each(|(pair, level)| *pair = *pair & 0xFF | (level as u16) << 8);
         }

@@ -16,8 +16,8 @@ use crate::{
 const GRAIN: usize = 4;
 /// Sums that a thread keeps before it writes them out.
 const PIECE_SUMS: usize = 4096;
-/// Rows of activations are too far apart for the hardware to prefetch.
-const ROWS_AHEAD: usize = 4;
+/// Tokens to prefetch ahead by, as their activations lie too far apart for the hardware to do it.
+const AHEAD: usize = 4;
 
 thread_local! {
     static SUMS: RefCell<[Vec<Lanes>; 2]> = RefCell::default();
@@ -58,8 +58,17 @@ pub enum Product<'a> {
     Stacked(&'a [Matrix<'a>]),
     /// `out += A x`
     Added(Matrix<'a>),
-    /// `out = silu(A x) * (B x)`
+    /// `out = silu(A x) * (B x)`, left as [`Batch::ByStrip`], because it is large and only feeds a product.
     Gated(&'a [Matrix<'a>; 2]),
+}
+
+/// Activations for some tokens.
+#[derive(Clone, Copy)]
+pub enum Batch<'a> {
+    /// `[token][strip]`
+    ByToken(&'a [Lanes]),
+    /// `[strip][token]`, the order in which kernels write.
+    ByStrip(&'a [Lanes]),
 }
 
 /// A batch of input rows, in each form that a product needs: `[block][token]`.
@@ -72,12 +81,12 @@ pub struct Encoded {
 }
 
 impl Product<'_> {
-    /// Computes a row of `out` for each row of `input`. `encoded` is working space.
+    /// Computes a row of `out` for each token of `input`. `encoded` is working space.
     pub fn compute<I: Isa>(
         self,
         isa: I,
         pool: &mut Pool,
-        input: &[Lanes],
+        input: Batch,
         encoded: &mut Encoded,
         out: &mut [Lanes],
     ) {
@@ -87,95 +96,116 @@ impl Product<'_> {
             Self::Gated(matrices) => *matrices,
         };
         encoded.fill(isa, pool, input, matrices);
-        let encoded = &*encoded;
-        let strips = out.len() / encoded.tokens;
+        let (encoded, tokens) = (&*encoded, encoded.tokens);
+        let strips = out.len() / tokens;
         let grain = if strips < 2 * GRAIN * pool.threads() { GRAIN / 2 } else { GRAIN };
-        pool.bands(out, strips, grain, |strips, mut band| {
-            let piece = (PIECE_SUMS / encoded.tokens).next_multiple_of(GRAIN).max(GRAIN);
-            SUMS.with_borrow_mut(|sums| {
-                for first in strips.clone().step_by(piece) {
-                    let piece = first..strips.end.min(first + piece);
-                    self.compute_piece(isa, encoded, piece, sums, &mut band, first - strips.start);
-                }
+        if let Self::Gated([gate, up]) = self {
+            return pool.bands(out, out.len(), grain * tokens, |span, mut band| {
+                let strips = span.start / tokens..span.end / tokens;
+                in_pieces(strips, tokens, |piece, offset, [gates, ups]| {
+                    encoded.multiply(isa, gate, piece.clone(), gates);
+                    encoded.multiply(isa, up, piece, ups);
+                    ops::swiglu(isa, gates, ups, &mut band.row(0)[offset * tokens..]);
+                });
             });
-        });
-    }
-
-    fn compute_piece<I: Isa>(
-        self,
-        isa: I,
-        encoded: &Encoded,
-        strips: Range<usize>,
-        [sums, more_sums]: &mut [Vec<Lanes>; 2],
-        band: &mut Band<Lanes>,
-        offset: usize,
-    ) {
-        let tokens = encoded.tokens;
-        let sums = ops::sized(sums, strips.len() * tokens);
-        match self {
-            Self::Stacked(matrices) => {
-                let mut start = 0;
-                for matrix in matrices {
-                    let end = start + matrix.strips();
-                    let (first, last) = (strips.start.max(start), strips.end.min(end));
-                    if first < last {
-                        let sums = &mut sums[(first - strips.start) * tokens..(last - strips.start) * tokens];
-                        encoded.multiply(isa, matrix, first - start..last - start, sums);
-                    }
-                    start = end;
-                }
-            }
-            Self::Added(matrix) => encoded.multiply(isa, &matrix, strips.clone(), sums),
-            Self::Gated([gate, up]) => {
-                let ups = ops::sized(more_sums, sums.len());
-                encoded.multiply(isa, gate, strips.clone(), sums);
-                encoded.multiply(isa, up, strips.clone(), ups);
-                ops::swiglu(isa, sums, ups);
-            }
         }
-        let (adds, row_bytes) = (matches!(self, Self::Added(_)), band.row_bytes());
-        vectorized!(isa, {
-            for token in 0..tokens {
-                for (strip, out) in band.row(token)[offset..][..strips.len()].iter_mut().enumerate() {
-                    prefetch(out, ROWS_AHEAD * row_bytes);
-                    let sum = &sums[strip * tokens + token];
-                    *out = if adds { isa.store(isa.add(isa.load(out), isa.load(sum))) } else { *sum };
-                }
-            }
+        pool.bands(out, strips, grain, |strips, mut band| {
+            in_pieces(strips, tokens, |piece, offset, [sums, _]| {
+                encoded.multiply_stack(isa, matrices, piece.clone(), sums);
+                write_rows(
+                    isa,
+                    sums,
+                    matches!(self, Self::Added(_)),
+                    &mut band,
+                    offset..offset + piece.len(),
+                );
+            });
         });
     }
 }
 
+/// Calls `work` with each piece of `strips`, its offset among them, and room for its sums twice over.
+fn in_pieces(
+    strips: Range<usize>,
+    tokens: usize,
+    mut work: impl FnMut(Range<usize>, usize, [&mut [Lanes]; 2]),
+) {
+    let length = (PIECE_SUMS / tokens).next_multiple_of(GRAIN).max(GRAIN);
+    SUMS.with_borrow_mut(|sums| {
+        for first in strips.clone().step_by(length) {
+            let piece = first..strips.end.min(first + length);
+            let room = sums.each_mut().map(|sums| ops::sized(sums, piece.len() * tokens));
+            work(piece, first - strips.start, room);
+        }
+    });
+}
+
+/// Stores `sums[strip][token]` in some `columns` of each token's row, or adds them to it.
+fn write_rows<I: Isa>(isa: I, sums: &[Lanes], adds: bool, band: &mut Band<Lanes>, columns: Range<usize>) {
+    vectorized!(isa, {
+        let (tokens, ahead) = (sums.len() / columns.len(), AHEAD * band.row_bytes());
+        for token in 0..tokens {
+            for (strip, out) in band.row(token)[columns.clone()].iter_mut().enumerate() {
+                prefetch(out, ahead);
+                let sum = &sums[strip * tokens + token];
+                *out = if adds { isa.store(isa.add(isa.load(out), isa.load(sum))) } else { *sum };
+            }
+        }
+    });
+}
+
 impl Encoded {
-    fn fill<I: Isa>(&mut self, isa: I, pool: &mut Pool, input: &[Lanes], matrices: &[Matrix]) {
-        self.tokens = input.len() * LANES / matrices[0].columns;
+    fn fill<I: Isa>(&mut self, isa: I, pool: &mut Pool, input: Batch, matrices: &[Matrix]) {
+        let (Batch::ByToken(lanes) | Batch::ByStrip(lanes)) = input;
+        self.tokens = lanes.len() * LANES / matrices[0].columns;
         self.lengths = [0; FORMS];
         for matrix in matrices {
             with_format!(matrix.quant, |B| self.encode::<I, InputOf<<B as Block>::Tile>>(isa, pool, input));
         }
     }
 
-    fn encode<I: Isa, X: Input>(&mut self, isa: I, pool: &mut Pool, input: &[Lanes]) {
+    fn encode<I: Isa, X: Input>(&mut self, isa: I, pool: &mut Pool, input: Batch) {
         if self.lengths[X::SLOT] > 0 {
             return;
         }
-        let (tokens, block_lanes) = (self.tokens, X::COLUMNS / LANES);
-        self.lengths[X::SLOT] = input.len() / block_lanes * size_of::<X>() / size_of::<u32>();
+        let tokens = self.tokens;
+        let (lanes, token_stride, strip_stride) = match input {
+            Batch::ByToken(lanes) => (lanes, lanes.len() / tokens, 1),
+            Batch::ByStrip(lanes) => (lanes, 1, tokens),
+        };
+        let blocks = lanes.len() * LANES / (tokens * X::COLUMNS);
+        self.lengths[X::SLOT] = blocks * tokens * size_of::<X>() / size_of::<u32>();
         let form = ops::sized(&mut self.forms[X::SLOT], self.lengths[X::SLOT]);
-        pool.bands(cast_slice_mut::<_, X>(form), tokens, GRAIN, |span, mut band| {
-            let row_lanes = input.len() / tokens;
+        pool.bands(cast_slice_mut::<_, X>(form), blocks * tokens, 2 * GRAIN, |span, mut band| {
             vectorized!(isa, {
-                for block in 0..row_lanes / block_lanes {
-                    for (encoded, token) in band.row(block).iter_mut().zip(span.clone()) {
-                        let values = &input[token * row_lanes + block * block_lanes..][..block_lanes];
-                        values
-                            .iter()
-                            .for_each(|lanes| prefetch(lanes, ROWS_AHEAD * row_lanes * size_of::<Lanes>()));
-                        *encoded = X::encode(isa, values);
+                let (mut block, mut token) = (span.start / tokens, span.start % tokens);
+                for encoded in band.row(0) {
+                    let first = token * token_stride + block * X::COLUMNS / LANES * strip_stride;
+                    let mut values = [Lanes::default(); LANES];
+                    for (strip, value) in values[..X::COLUMNS / LANES].iter_mut().enumerate() {
+                        let source = &lanes[first + strip * strip_stride];
+                        prefetch(source, AHEAD * token_stride * size_of::<Lanes>());
+                        *value = *source;
                     }
+                    *encoded = X::encode(isa, &values);
+                    (block, token) = if token + 1 < tokens { (block, token + 1) } else { (block + 1, 0) };
                 }
             });
         });
+    }
+
+    /// `strips` count on from one matrix to the next.
+    fn multiply_stack<I: Isa>(&self, isa: I, matrices: &[Matrix], strips: Range<usize>, sums: &mut [Lanes]) {
+        let mut start = 0;
+        for matrix in matrices {
+            let end = start + matrix.strips();
+            let (first, last) = (strips.start.max(start), strips.end.min(end));
+            if first < last {
+                let own = (first - strips.start) * self.tokens..(last - strips.start) * self.tokens;
+                self.multiply(isa, matrix, first - start..last - start, &mut sums[own]);
+            }
+            start = end;
+        }
     }
 
     fn multiply<I: Isa>(&self, isa: I, matrix: &Matrix, strips: Range<usize>, sums: &mut [Lanes]) {

@@ -28,11 +28,11 @@ pub fn exp2<I: Isa>(isa: I, x: I::Floats) -> I::Floats {
     isa.mul(series, cast(isa.shift_left(cast(shifted), 23)))
 }
 
-/// `gates = silu(gates) * ups`.
-pub fn swiglu<I: Isa>(isa: I, gates: &mut [Lanes], ups: &[Lanes]) {
+/// `out = silu(gates) * ups`.
+pub fn swiglu<I: Isa>(isa: I, gates: &[Lanes], ups: &[Lanes], out: &mut [Lanes]) {
     vectorized!(isa, {
-        for (lanes, up) in gates.iter_mut().zip(ups) {
-            let gate = isa.load(lanes);
+        for ((lanes, gate), up) in out.iter_mut().zip(gates).zip(ups) {
+            let gate = isa.load(gate);
             let power = isa.min(isa.splat(127.0), isa.mul(gate, isa.splat(-std::f32::consts::LOG2_E)));
             let divisor = isa.add(isa.splat(1.0), exp2(isa, power));
             *lanes = isa.store(isa.mul(isa.div(gate, divisor), isa.load(up)));
@@ -64,6 +64,7 @@ pub fn add_to_each<I: Isa>(isa: I, row: &mut [Lanes], addend: &Lanes) {
 }
 
 /// Turns each pair of a head's values. `turns` is the cosine of every angle, then the sine.
+#[inline(always)]
 pub fn rope(head: &mut [f32], turns: &[f32], neighbours: bool) {
     let (cosines, sines) = turns.split_at(head.len() / 2);
     let turn = |((a, b), (&cos, &sin)): ((&mut f32, &mut f32), (&f32, &f32))| {

@@ -49,11 +49,11 @@ fn panels<I: Isa, W: Tile, const R: usize, const T: usize, const FOLDED: bool>(
     let depth = PANEL_STEPS / (W::BLOCKS * <W::Arithmetic>::STEPS);
     // Few tokens follow each stream to its end. Many share each part of their inputs among all strips.
     let together = if tokens <= FEW_TOKENS { 1 } else { apart };
-    sums.fill(Lanes::default());
     let mut panel = Panel::<I, W::Arithmetic, R, FOLDED> {
         weights: Zeroable::zeroed(),
         scales: ArrayVec::new(),
         rows: [0; R],
+        leads: true,
         next: [std::ptr::null(); R],
         pace: (depth * size_of::<W>() * PACE_UNIT).div_ceil(tokens * LINE),
     };
@@ -65,6 +65,7 @@ fn panels<I: Isa, W: Tile, const R: usize, const T: usize, const FOLDED: bool>(
                 (_, true) => depth,
                 (_, false) => tiles.len() - start,
             };
+            panel.leads = start == 0;
             for first in group..group + together {
                 // A strip past the end repeats the panel's first, and writes the same sums.
                 let own_strips: [usize; R] =
@@ -90,6 +91,8 @@ struct Panel<I: Isa, A: Arithmetic, const R: usize, const FOLDED: bool> {
     scales: ArrayVec<[A::Scales<I>; R], PANEL_BLOCKS>,
     /// Where each strip's sums start.
     rows: [usize; R],
+    /// Whether this is the start of the strips, so that there are no sums yet.
+    leads: bool,
     /// The tiles to fetch meanwhile.
     next: [*const u8; R],
     /// How much of those to ask for with each token, in 256ths of a line.
@@ -157,7 +160,9 @@ impl<I: Isa, A: Arithmetic, const R: usize, const FOLDED: bool> Panel<I, A, R, F
                     self.next.iter().for_each(|&next| prefetch(next, line * LINE));
                 }
                 let mut grid: Grid<I::Floats, R, T> = Zeroable::zeroed();
-                for_cells!(|r, t| grid[r][t] = isa.load(&sums[self.rows[r] + first..][..T][t]));
+                if !self.leads {
+                    for_cells!(|r, t| grid[r][t] = isa.load(&sums[self.rows[r] + first..][..T][t]));
+                }
                 for block in 0..depth {
                     let group: &[_; T] =
                         inputs[block * tokens + first..].first_chunk().expect("a whole group");

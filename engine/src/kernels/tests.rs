@@ -7,7 +7,7 @@ use half::f16;
 use super::{
     attention,
     cache::{Heads, LayerCache, Projections},
-    matmul::{Encoded, Matrix, Product},
+    matmul::{Batch, Encoded, Matrix, Product},
     ops,
 };
 use crate::{
@@ -111,7 +111,7 @@ fn check_products(
                 with_isa!(cpu, |isa| product.compute(
                     isa,
                     &mut pool,
-                    &input,
+                    Batch::ByToken(&input),
                     &mut Encoded::default(),
                     &mut out
                 ));
@@ -215,7 +215,7 @@ fn small_operations_match_scalar_code() {
     for cpu in Cpu::available() {
         let (mut gated, mut normed) = (row.clone(), row.clone());
         with_isa!(cpu, |isa| {
-            ops::swiglu(isa, &mut gated, &other);
+            ops::swiglu(isa, &row, &other, &mut gated);
             ops::rms_norm(isa, &mut normed, &other, 0.5);
             assert_eq!(isa.store(ops::exp2(isa, isa.splat(f32::NEG_INFINITY))), Lanes::default());
         });

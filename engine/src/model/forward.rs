@@ -11,11 +11,14 @@ use crate::{
     kernels::{
         attention,
         cache::{LayerCache, Projections},
-        matmul::{Encoded, Product},
+        matmul::{
+            Batch::{ByStrip, ByToken},
+            Encoded, Product,
+        },
         ops::{self, sized},
     },
     pool::Pool,
-    simd::{Isa, LANES, Lanes},
+    simd::{Isa, LANES, Lanes, vectorized},
 };
 
 /// Activations, with a row for each token of the batch.
@@ -29,7 +32,7 @@ pub struct Scratch {
     query_key_value: Vec<Lanes>,
     /// `[heads][head_size]`
     attended: Vec<Lanes>,
-    /// `[feed_forward]`
+    /// `[feed_forward]`, stored by strip.
     hidden: Vec<Lanes>,
     /// `[head_size]`: cosines, then sines.
     turns: Vec<f32>,
@@ -81,7 +84,7 @@ impl<I: Isa> Pass<'_, I> {
         let output = weights.matrix(&weights.output);
         let Scratch { normed, encoded, logits, .. } = self.scratch;
         logits.resize(rows * output.strips(), Lanes::default());
-        Product::Stacked(&[output]).compute(self.isa, self.pool, normed, encoded, logits);
+        Product::Stacked(&[output]).compute(self.isa, self.pool, ByToken(normed), encoded, logits);
         Ok(())
     }
 
@@ -121,7 +124,7 @@ impl<I: Isa> Pass<'_, I> {
         let Scratch { normed, query_key_value, turns, encoded, .. } = self.scratch;
         let projected = sized(query_key_value, rows * row_lanes);
         let matrices = layer.query_key_value.each_ref().map(|linear| weights.matrix(linear));
-        Product::Stacked(&matrices).compute(isa, self.pool, normed, encoded, projected);
+        Product::Stacked(&matrices).compute(isa, self.pool, ByToken(normed), encoded, projected);
 
         self.pool.rows(projected, row_lanes, |row, heads| {
             let turns = &turns[row * config.head_size..][..config.head_size];
@@ -130,7 +133,7 @@ impl<I: Isa> Pass<'_, I> {
                 if let Some(norm) = &layer.query_key_norms[usize::from(index >= config.heads)] {
                     ops::rms_norm(isa, head, weights.vector(norm), config.rms_epsilon);
                 }
-                ops::rope(cast_slice_mut(head), turns, config.rope_neighbours);
+                vectorized!(isa, { ops::rope(cast_slice_mut(head), turns, config.rope_neighbours) });
             }
         });
         let heads = config.attention_heads();
@@ -148,7 +151,7 @@ impl<I: Isa> Pass<'_, I> {
         let attended = sized(attended, rows * heads.queries * heads.size / LANES);
         attention::attend(self.isa, self.pool, cache, batch, summaries, attended);
         let output = self.model.weights.matrix(&layer.attention_output);
-        Product::Added(output).compute(self.isa, self.pool, attended, encoded, stream);
+        Product::Added(output).compute(self.isa, self.pool, ByToken(attended), encoded, stream);
     }
 
     fn feed_forward(&mut self, layer: &Layer, rows: usize) {
@@ -157,8 +160,14 @@ impl<I: Isa> Pass<'_, I> {
         let Scratch { stream, normed, hidden, encoded, .. } = self.scratch;
         let gate_up = layer.gate_up.each_ref().map(|linear| weights.matrix(linear));
         let hidden = sized(hidden, rows * gate_up[0].strips());
-        Product::Gated(&gate_up).compute(self.isa, self.pool, normed, encoded, hidden);
-        Product::Added(weights.matrix(&layer.down)).compute(self.isa, self.pool, hidden, encoded, stream);
+        Product::Gated(&gate_up).compute(self.isa, self.pool, ByToken(normed), encoded, hidden);
+        Product::Added(weights.matrix(&layer.down)).compute(
+            self.isa,
+            self.pool,
+            ByStrip(hidden),
+            encoded,
+            stream,
+        );
     }
 
     fn drop_rows(&mut self, count: usize) {
