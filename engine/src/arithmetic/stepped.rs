@@ -251,7 +251,8 @@ impl<const BITS: usize, const RUNS: usize> Arithmetic for Stepped<BITS, RUNS> {
             } else if !Self::HAS_MINS {
                 for_cells!(|r, t| dots[r][t] = isa.splat_int(inputs[t].starts[0][run]));
             }
-            unrolled!(offset in [0 1 2 3 4 5 6 7] {
+            // The steps that are never folded go between the others, so that additions and products mix.
+            unrolled!(offset in [6 0 1 7 2 3 4 5] {
                 let step = run * Self::RUN_STEPS + offset;
                 if offset < Self::RUN_STEPS && (!FOLDED || offset >= FOLDED_STEPS) {
                     let loaded = load_step::<I, R>(&mut weights, step);

@@ -72,7 +72,7 @@ impl Isa for Avx512 {
         fn add_bytes(a: Ints, b: Ints) -> Ints = _mm512_add_epi8(a, b);
         fn look_up(table: [u8; 16], indices: Ints) -> Ints = _mm512_shuffle_epi8(cast([table; 4]), indices);
 
-        fn dot(partial: Ints, weights: Ints, inputs: Ints) -> Ints = _mm512_dpbusd_epi32(partial, weights, inputs);
+        fn dot(partial: Ints, weights: Ints, inputs: Ints) -> Ints = in_order(_mm512_dpbusd_epi32(partial, weights, inputs));
         fn finish(partial: Ints) -> Floats = _mm512_cvtepi32_ps(partial);
         fn factor(words: Ints, index: usize) -> Ints =
             _mm512_srai_epi32::<24>(_mm512_sllv_epi32(words, _mm512_set1_epi32(24 - 8 * index as i32)));
@@ -114,4 +114,13 @@ fn dpwssd(mut sums: Ints, a: Ints, b: Ints) -> Ints {
         asm!("vpdpwssd {}, {}, {}", inout(zmm_reg) sums, in(zmm_reg) a, in(zmm_reg) b, options(pure, nomem, nostack, preserves_flags))
     };
     sums
+}
+
+/// Keeps the scheduler from regrouping a kernel's steps, which are ordered to keep every pipe busy.
+#[inline]
+#[target_feature(enable = "avx512f")]
+fn in_order(mut sum: Ints) -> Ints {
+    // SAFETY: the template holds no instruction.
+    unsafe { asm!("/* {0} */", inout(zmm_reg) sum, options(nomem, nostack, preserves_flags)) };
+    sum
 }
