@@ -146,13 +146,19 @@ impl Block {
     /// Merges what each query takes from the page at position `start` into its summary.
     fn read<I: Isa>(&mut self, isa: I, page: &HeadPage, start: usize, totals: &mut [Lanes]) {
         let mut first = self.members.partition_point(|&(_, seen)| seen <= start);
+        // Few queries are bound by memory, which AMD's cores read fastest in one stream.
+        let one_stream = isa.is_amd() && self.members.len() <= QUERY_GROUP;
         while first < self.members.len() {
-            first += match (self.members.len() - first, I::ROOMY) {
-                (1, _) => self.read_group::<I, 4, 1>(isa, page, start, first, totals),
-                (..=4, true) => self.read_group::<I, 4, 4>(isa, page, start, first, totals),
-                (_, true) => self.read_group::<I, 2, QUERY_GROUP>(isa, page, start, first, totals),
-                (_, false) => self.read_group::<I, 1, 4>(isa, page, start, first, totals),
+            let read_group = match (self.members.len() - first, I::ROOMY, one_stream) {
+                (1, _, true) => Self::read_group::<I, 1, 1>,
+                (..=4, _, true) => Self::read_group::<I, 1, 4>,
+                (_, _, true) => Self::read_group::<I, 1, QUERY_GROUP>,
+                (1, _, _) => Self::read_group::<I, 4, 1>,
+                (..=4, true, _) => Self::read_group::<I, 4, 4>,
+                (_, true, _) => Self::read_group::<I, 2, QUERY_GROUP>,
+                (_, false, _) => Self::read_group::<I, 1, 4>,
             };
+            first += read_group(self, isa, page, start, first, totals);
         }
     }
 

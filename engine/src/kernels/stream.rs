@@ -12,7 +12,7 @@ use crate::{
 };
 
 /// How much memory a thread asks for ahead of its arithmetic, over all its streams.
-const PREFETCH_BYTES: usize = 6144;
+const PREFETCH_BYTES: usize = 8192;
 
 /// The most tokens whose sums fit the registers.
 pub const fn max_tokens<I: Isa>() -> usize {
