@@ -79,6 +79,7 @@ def launch(job: Job) -> tuple[float, int]:
 
 
 def costs(job: Job, longest: int, runs: int) -> Row:
+    # A run of a few batches is short, so each launch makes three.
     batches: Engines = {str(size): partial(batched, size) for size in (1, 4, 8)}
     rates = {int(size): best["decode"] for size, best in best_runs(batches, job, runs).items()}
     row = {"Model": job.model.stem}
@@ -96,7 +97,7 @@ def costs(job: Job, longest: int, runs: int) -> Row:
 
 
 def batched(size: int, job: Job) -> Report:
-    return hako(job, "-b", size, "-p", 0, "-d", job.prompt)
+    return hako(job, "-b", size, "-p", 0, "-d", job.prompt, "-r", 3)
 
 
 def with_limits(job: Job, **environment: str) -> Report:

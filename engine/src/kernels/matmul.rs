@@ -174,24 +174,30 @@ impl Encoded {
             Batch::ByStrip(lanes) => (lanes, 1, tokens),
         };
         let blocks = lanes.len() * LANES / (tokens * X::COLUMNS);
-        self.lengths[X::SLOT] = blocks * tokens * size_of::<X>() / size_of::<u32>();
+        let spare = if tokens <= stream::max_tokens::<I>() { stream::max_tokens::<I>() } else { 0 };
+        self.lengths[X::SLOT] = (blocks * tokens + spare) * size_of::<X>() / size_of::<u32>();
         let form = ops::sized(&mut self.forms[X::SLOT], self.lengths[X::SLOT]);
-        pool.bands(cast_slice_mut::<_, X>(form), blocks * tokens, 2 * GRAIN, |span, mut band| {
-            vectorized!(isa, {
-                let (mut block, mut token) = (span.start / tokens, span.start % tokens);
-                for encoded in band.row(0) {
-                    let first = token * token_stride + block * X::COLUMNS / LANES * strip_stride;
-                    let mut values = [Lanes::default(); LANES];
-                    for (strip, value) in values[..X::COLUMNS / LANES].iter_mut().enumerate() {
-                        let source = &lanes[first + strip * strip_stride];
-                        prefetch(source, AHEAD * token_stride * size_of::<Lanes>());
-                        *value = *source;
+        pool.bands(
+            &mut cast_slice_mut::<_, X>(form)[..blocks * tokens],
+            blocks * tokens,
+            2 * GRAIN,
+            |span, mut band| {
+                vectorized!(isa, {
+                    let (mut block, mut token) = (span.start / tokens, span.start % tokens);
+                    for encoded in band.row(0) {
+                        let first = token * token_stride + block * X::COLUMNS / LANES * strip_stride;
+                        let mut values = [Lanes::default(); LANES];
+                        for (strip, value) in values[..X::COLUMNS / LANES].iter_mut().enumerate() {
+                            let source = &lanes[first + strip * strip_stride];
+                            prefetch(source, AHEAD * token_stride * size_of::<Lanes>());
+                            *value = *source;
+                        }
+                        *encoded = X::encode(isa, &values);
+                        (block, token) = if token + 1 < tokens { (block, token + 1) } else { (block + 1, 0) };
                     }
-                    *encoded = X::encode(isa, &values);
-                    (block, token) = if token + 1 < tokens { (block, token + 1) } else { (block + 1, 0) };
-                }
-            });
-        });
+                });
+            },
+        );
     }
 
     /// `strips` count on from one matrix to the next.

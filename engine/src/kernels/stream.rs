@@ -19,7 +19,8 @@ pub const fn max_tokens<I: Isa>() -> usize {
     if I::ROOMY { 8 } else { 4 }
 }
 
-/// Sets `sums[strip][token]` from `tiles[strip][tile]` and `inputs[block][token]`.
+/// Sets `sums[strip][token]` from `tiles[strip][tile]` and `inputs[block][token]`, after which come
+/// [`max_tokens`] spare inputs.
 pub fn multiply<I: Isa, W: Tile>(
     isa: I,
     tiles: &[W],
@@ -40,7 +41,8 @@ pub fn multiply<I: Isa, W: Tile>(
     kernel(isa, tiles, inputs, tokens, sums);
 }
 
-/// Reads `R` streams for up to `T` tokens. Streams and tokens past the end repeat the last.
+/// Reads `R` streams for up to `T` tokens. Streams past the end repeat the last, and tokens past the end
+/// are computed from whatever lies there.
 fn streams<I: Isa, W: Tile, const R: usize, const T: usize>(
     isa: I,
     tiles: &[W],
@@ -51,17 +53,17 @@ fn streams<I: Isa, W: Tile, const R: usize, const T: usize>(
     let strips = sums.len() / tokens;
     let (apart, length) = (strips.div_ceil(R), tiles.len() / strips);
     vectorized!(isa, {
-        let steps = <W::Arithmetic>::STEPS;
         // A batch takes its weights in bursts, so it looks further.
         let ahead = T.min(2) * PREFETCH_BYTES / R;
         let tokens = if T == 1 { 1 } else { tokens };
-        let own_tokens: [usize; T] = from_fn(|t| t.min(tokens - 1));
         for first in 0..apart {
             let own_strips: [usize; R] = from_fn(|r| (first + r * apart).min(strips - 1));
             let mut grid: Grid<I::Floats, R, T> = Zeroable::zeroed();
-            for (index, inputs) in inputs.chunks_exact(W::BLOCKS * tokens).enumerate() {
+            for index in 0..length {
                 let tiles: [&W; R] = from_fn(|r| &tiles[own_strips[r] * length + index]);
                 for block in 0..W::BLOCKS {
+                    let group: &[_; T] =
+                        inputs[(index * W::BLOCKS + block) * tokens..].first_chunk().expect("spare inputs");
                     let mut scales = [tiles[0].scales(isa, block); R];
                     for r in 1..R {
                         scales[r] = tiles[r].scales(isa, block);
@@ -71,17 +73,20 @@ fn streams<I: Isa, W: Tile, const R: usize, const T: usize>(
                         &scales,
                         #[inline(always)]
                         |r, step| {
+                            let steps = <W::Arithmetic>::STEPS;
                             let (step, pace) =
                                 (block * steps + step, size_of::<W>().div_ceil(W::BLOCKS * steps));
                             prefetch(tiles[r], ahead + step * pace);
                             tiles[r].weights(isa, step)
                         },
-                        from_fn(|t| &inputs[block * tokens + own_tokens[t]]),
+                        group.each_ref(),
                         &mut grid,
                     );
                 }
             }
-            for_cells!(|r, t| sums[own_strips[r] * tokens + own_tokens[t]] = isa.store(grid[r][t]));
+            for_cells!(|r, t| if t < tokens {
+                sums[own_strips[r] * tokens + t] = isa.store(grid[r][t])
+            });
         }
     });
 }
