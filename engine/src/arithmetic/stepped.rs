@@ -157,12 +157,12 @@ impl<const BITS: usize, const RUNS: usize> Input for SteppedInput<BITS, RUNS> {
         }
         let [multiplier, partial_sum, excess @ ..]: [[i32; LANES]; 4] =
             cast([isa.round(multipliers), sum, excess[0], excess[1]]);
-        for run in 0..RUNS {
+        for (run, &sum) in partial_sum[..RUNS].iter().enumerate() {
             let (lane, centre) = (run * (LANES / RUNS), -i16::from(middle));
             let start = match (RUNS, I::SPLIT_SUMS) {
                 (8, _) => 0,
-                (_, true) => cast(cast::<_, [i16; 2]>(partial_sum[run]).map(|half| centre * half)),
-                (_, false) => i32::from(centre) * partial_sum[run],
+                (_, true) => cast(cast::<_, [i16; 2]>(sum).map(|half| centre * half)),
+                (_, false) => i32::from(centre) * sum,
             };
             input.multipliers[run] = multiplier[lane] * if I::SPLIT_SUMS { 0x0001_0001 } else { 1 };
             input.starts[0][run] = start;

@@ -17,7 +17,7 @@ pub fn sized<T: Clone + Default>(buffer: &mut Vec<T>, length: usize) -> &mut [T]
 pub fn exp2<I: Isa>(isa: I, x: I::Floats) -> I::Floats {
     // Adding this rounds `x`, and leaves its power's exponent field in the low bits.
     const SHIFT: f32 = 12_582_912.0 + 127.0;
-    const SERIES: [f32; 6] = [0.0013264735, 0.009671518, 0.05550734, 0.24022242, 0.693147, 1.0];
+    const SERIES: [f32; 6] = [0.0013264735, 0.009671518, 0.05550734, 0.24022242, std::f32::consts::LN_2, 1.0];
     let x = isa.max(isa.splat(-127.0), x);
     let shifted = isa.add(x, isa.splat(SHIFT));
     let rest = isa.sub(x, isa.sub(shifted, isa.splat(SHIFT)));
