@@ -8,11 +8,11 @@ use std::{array::from_fn, cell::RefCell, f32::consts::LOG2_E, ops::Range};
 use bytemuck::{Zeroable, cast, cast_slice_mut};
 
 use super::{
-    cache::{HeadPage, LayerCache, PAGE, PAGE_LANES, Projections, ValuePairs, to_pairs},
+    cache::{HeadPage, LayerCache, PAGE, PAGE_LANES, Pairs, Projections, ValuePairs, in_units, to_pairs},
     ops::{exp2, sized},
 };
 use crate::{
-    arithmetic::{Grid, for_cells, inverse},
+    arithmetic::{Grid, for_cells},
     pool::Pool,
     simd::{Isa, LANES, Lanes, Words, prefetch, vectorized},
 };
@@ -23,9 +23,6 @@ const QUERY_BLOCK: usize = 128;
 const QUERY_GROUP: usize = 8;
 /// Pages are shared out while a summary for each fits in this many vectors.
 const SPLIT_LANES: usize = 1 << 16;
-
-/// Sixteen `i16`, as pairs.
-type Pairs = [i32; LANES / 2];
 
 /// Writes `out[token][head]`. The cache already holds the batch's own keys and values.
 /// `summaries` is working space.
@@ -234,9 +231,8 @@ fn weigh<I: Isa>(
         *lanes = isa.store(scaled);
     }
     let unit = isa.max_lane(largest) / f32::from(i16::MAX);
-    let factor = isa.splat(inverse(unit));
     for (pairs, lanes) in weights.iter_mut().zip(&*scores) {
-        *pairs = cast(isa.to_shorts(isa.round(isa.mul(isa.load(lanes), factor))));
+        *pairs = cast(in_units(isa, lanes, unit));
     }
     (top, isa.sum_lanes(sum), unit)
 }

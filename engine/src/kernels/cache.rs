@@ -6,6 +6,7 @@
 use bytemuck::{cast, cast_slice, cast_slice_mut};
 use memmap2::MmapMut;
 
+use super::ops::sum_of_squares;
 use crate::{
     arithmetic::inverse,
     pool::Pool,
@@ -35,6 +36,9 @@ impl Heads {
         (self.queries + 2 * self.shared) * self.size / LANES
     }
 }
+
+/// Sixteen `i16`, as pairs.
+pub type Pairs = [i32; LANES / 2];
 
 /// Sixteen channels at two positions.
 pub type ValuePairs = [[i8; 2]; LANES];
@@ -129,7 +133,7 @@ fn store_head<I: Isa>(isa: I, stored: &mut [u8], slot: usize, key: &[Lanes], val
     let scale = (isa.max_lane(largest) / 127.0).min(f32::MAX);
     scales[PAGE + slot] = scale;
     for (strip, lanes) in cast_slice_mut::<_, [u16; LANES]>(values).chunks_exact_mut(PAGE / 2).zip(value) {
-        let levels = isa.to_shorts(isa.round(isa.mul(isa.load(lanes), isa.splat(inverse(scale)))));
+        let levels = in_units(isa, lanes, scale);
         let pairs = &mut strip[slot / 2];
         // The first of a pair only writes, because reading fresh memory first would fault it in twice.
         if slot.is_multiple_of(2) {
@@ -143,14 +147,16 @@ fn store_head<I: Isa>(isa: I, stored: &mut [u8], slot: usize, key: &[Lanes], val
 /// Rounds a head to pairs of `i16`, and returns their scale. The whole vector's length is scaled to
 /// `i16::MAX`, so the product of two such vectors fits `i32`.
 #[inline(always)]
-pub fn to_pairs<I: Isa>(isa: I, head: &[Lanes], pairs: &mut [[i32; LANES / 2]]) -> f32 {
-    let mut squares = isa.splat(0.0);
-    for lanes in head {
-        squares = isa.mul_add(isa.load(lanes), isa.load(lanes), squares);
-    }
-    let scale = isa.sum_lanes(squares).sqrt() / f32::from(i16::MAX);
+pub fn to_pairs<I: Isa>(isa: I, head: &[Lanes], pairs: &mut [Pairs]) -> f32 {
+    let scale = sum_of_squares(isa, head).sqrt() / f32::from(i16::MAX);
     for (pairs, lanes) in pairs.iter_mut().zip(head) {
-        *pairs = cast(isa.to_shorts(isa.round(isa.mul(isa.load(lanes), isa.splat(inverse(scale))))));
+        *pairs = cast(in_units(isa, lanes, scale));
     }
     scale
+}
+
+/// The nearest whole number of `unit`s in each lane, which must be within `i16`.
+#[inline(always)]
+pub fn in_units<I: Isa>(isa: I, lanes: &Lanes, unit: f32) -> [i16; LANES] {
+    isa.to_shorts(isa.round(isa.mul(isa.load(lanes), isa.splat(inverse(unit)))))
 }

@@ -40,14 +40,19 @@ pub fn swiglu<I: Isa>(isa: I, gates: &[Lanes], ups: &[Lanes], out: &mut [Lanes])
     });
 }
 
+#[inline(always)]
+pub fn sum_of_squares<I: Isa>(isa: I, row: &[Lanes]) -> f32 {
+    let mut squares = isa.splat(0.0);
+    for lanes in row {
+        squares = isa.mul_add(isa.load(lanes), isa.load(lanes), squares);
+    }
+    isa.sum_lanes(squares)
+}
+
 /// Scales `row` to a root mean square of one, then by `weights`.
 pub fn rms_norm<I: Isa>(isa: I, row: &mut [Lanes], weights: &[Lanes], epsilon: f32) {
     vectorized!(isa, {
-        let mut squares = isa.splat(0.0);
-        for lanes in &*row {
-            squares = isa.mul_add(isa.load(lanes), isa.load(lanes), squares);
-        }
-        let mean = isa.sum_lanes(squares) / (row.len() * LANES) as f32;
+        let mean = sum_of_squares(isa, row) / (row.len() * LANES) as f32;
         let factor = isa.splat(1.0 / (mean + epsilon).sqrt());
         for (lanes, weight) in row.iter_mut().zip(weights) {
             *lanes = isa.store(isa.mul(isa.mul(isa.load(lanes), factor), isa.load(weight)));
