@@ -16,6 +16,8 @@ from typing import Any
 
 TARGET = Path(__file__).resolve().parent.parent / "target"
 HAKO, PEERS = TARGET / "release/hako", TARGET / "peers"
+# Keeps hako's converted copies under target/, and your settings out of the timings.
+HAKO_HOME = {"HOME": str(PEERS)}
 GENERATED = 32
 # Each is one token in every vocabulary.
 WORDS = ["a", "an", "and", "are", "can", "has", "it", "not", "of", "the", "was", "you"]
@@ -42,23 +44,15 @@ def words(count: int) -> str:
     return " ".join(random.choices(WORDS, k=count))
 
 
-def converted(model: Path) -> Path:
-    tiled = PEERS / "models" / f"{model.stem}.mlf2"
-    if not tiled.exists() or tiled.stat().st_mtime < model.stat().st_mtime:
-        tiled.unlink(missing_ok=True)
-        subprocess.run([HAKO, "gguf2mlf", model, tiled], check=True, stdout=sys.stderr)
-    return tiled
-
-
 def hako(job: Job, *flags: object, **environment: str) -> Report:
     sizes = ["-p", job.prompt, "-n", GENERATED, "-t", job.threads, "-r", 1]
-    return dict(output(HAKO, "model", "bench", converted(job.model), "--json", *sizes, *flags, **environment))
+    return dict(output(HAKO, "model", "bench", job.model, "--json", *sizes, *flags, **HAKO_HOME, **environment))
 
 
 def llama_bench(command: str, job: Job) -> Report:
     program = shlex.split(command)
     # Decode at a depth is -gp in ik_llama.cpp, and -d in llama.cpp.
-    if "-gp" in subprocess.run([program[0], "--help"], capture_output=True, text=True).stdout:
+    if "-gp" in subprocess.run([program[0], "--help"], capture_output=True, text=True).stdout.split():
         decode: list[object] = ["-n", 0, "-gp", f"{job.prompt},{GENERATED}"]
     else:
         decode = ["-n", GENERATED, "-d", job.prompt]

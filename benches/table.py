@@ -8,7 +8,6 @@ import argparse
 import re
 import subprocess
 import sys
-import tempfile
 import time
 from collections.abc import Callable, Iterable
 from dataclasses import replace
@@ -17,7 +16,7 @@ from pathlib import Path
 
 import engines
 import make_gguf
-from engines import HAKO, PEERS, Job, Report, converted, hako
+from engines import HAKO, HAKO_HOME, PEERS, Job, Report, hako
 
 Engines = dict[str, Callable[[Job], Report]]
 Row = dict[str, str]
@@ -64,18 +63,17 @@ def race(ours: Engines, peers: Engines, job: Job, runs: int) -> Iterable[Row]:
 
 def launch(job: Job) -> tuple[float, int]:
     """Seconds from launch to the end of a one-token answer, and the peak of private memory."""
-    command = [str(HAKO), "model", "run", str(converted(job.model)), "--raw", "-n", "1", engines.words(job.prompt)]
+    command = [str(HAKO), "model", "run", str(job.model), "--raw", "-n", "1", engines.words(job.prompt)]
+    environment = HAKO_HOME | {"HAKO_THREADS": str(job.threads)}
     began, peak = time.perf_counter(), 0
-    with tempfile.TemporaryDirectory() as home:
-        environment = {"HOME": home, "HAKO_THREADS": str(job.threads)}
-        with subprocess.Popen(command, env=environment, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as child:
-            while child.poll() is None:
-                found = re.search(r"RssAnon:\s*(\d+)", Path(f"/proc/{child.pid}/status").read_text())
-                peak = max(peak, 1024 * int(found[1]) if found else 0)
-                time.sleep(max(0.002, (time.perf_counter() - began) / 100))
-        if child.returncode:
-            sys.exit(f"hako could not run {job.model}")
-        return time.perf_counter() - began, peak
+    with subprocess.Popen(command, env=environment, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as child:
+        while child.poll() is None:
+            found = re.search(r"RssAnon:\s*(\d+)", Path(f"/proc/{child.pid}/status").read_text())
+            peak = max(peak, 1024 * int(found[1]) if found else 0)
+            time.sleep(max(0.002, (time.perf_counter() - began) / 100))
+    if child.returncode:
+        sys.exit(f"hako could not run {job.model}")
+    return time.perf_counter() - began, peak
 
 
 def costs(job: Job, longest: int, runs: int) -> Row:
@@ -122,7 +120,7 @@ def main() -> None:
 
     (PEERS / "models").mkdir(parents=True, exist_ok=True)
     models = [model_file(name) for name in options.models]
-    default = engines.output(HAKO, "model", "bench", converted(models[0]), "-p", 0, "-n", 0, "--json")
+    default = engines.output(HAKO, "model", "bench", models[0], "-p", 0, "-n", 0, "--json", **HAKO_HOME)
     threads = options.threads or default["threads"]
     print(f"{default['isa']}, {threads} threads, in tokens a second.\n")
     jobs = [Job(model, options.prompts[0], threads) for model in models]
