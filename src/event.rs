@@ -18,9 +18,14 @@ pub enum Event<'a> {
     ReplyEnded,
     /// An action is about to run.
     Action(&'a str),
+    /// A file would change by this unified diff. The user is about to be asked.
+    Proposed(&'a str),
     /// A file has changed by this unified diff.
-    Changed(&'a str),
-    /// What a command printed.
+    Changed {
+        diff: &'a str,
+        was_proposed: bool,
+    },
+    /// More of what a command is printing.
     Output(&'a str),
     Notice(&'a str),
     Warning(&'a str),
@@ -32,12 +37,30 @@ pub enum Unit {
     Tokens,
 }
 
+/// Something that may happen only if the user says so.
+pub struct Approval<'a> {
+    /// In full, such as `run make test`.
+    pub action: &'a str,
+    /// Why the user is asked.
+    pub concern: &'a str,
+}
+
+pub enum Answer {
+    Once,
+    Always,
+    /// With the user's reason, which may be empty.
+    No(String),
+}
+
 pub trait Frontend {
     fn show(&mut self, event: Event);
 
     /// The index of the user's choice, or `None` when there is nobody to ask.
     /// The first choice is the default.
     fn choose(&mut self, question: &str, choices: &[&str]) -> Result<Option<usize>>;
+
+    /// `None` when there is nobody to ask.
+    fn approve(&mut self, approval: &Approval) -> Result<Option<Answer>>;
 
     /// Asks a question whose default is no.
     fn confirm(&mut self, question: &str) -> Result<bool> {

@@ -15,10 +15,12 @@ mod agent;
 mod provider;
 
 mod permit;
+mod session;
 mod tool;
 
 mod config;
 mod event;
+mod git;
 mod interrupt;
 mod machine;
 mod message;

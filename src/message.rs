@@ -1,7 +1,9 @@
 //! The conversation, in no vendor's format. Providers convert it just before sending.
 
 use hako_engine::Token;
+use serde::{Deserialize, Serialize};
 
+#[derive(Clone)]
 pub enum Message {
     User(String),
     Assistant(Reply),
@@ -9,20 +11,24 @@ pub enum Message {
     Results(Vec<CallResult>),
 }
 
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Reply {
     pub text: String,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub calls: Vec<Call>,
+    #[serde(skip)]
     pub transcript: Option<Transcript>,
 }
 
 /// A reply as a local model wrote it. Giving that model the same tokens keeps its KV cache valid.
+#[derive(Clone)]
 pub struct Transcript {
     /// Tells one loaded model from another.
     pub writer: u64,
     pub tokens: Vec<Token>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Call {
     pub id: String,
     pub name: String,
@@ -30,6 +36,7 @@ pub struct Call {
     pub arguments: String,
 }
 
+#[derive(Clone, Serialize, Deserialize)]
 pub struct CallResult {
     pub call_id: String,
     pub text: String,

@@ -21,7 +21,7 @@ mod tokenizer;
 
 pub use error::{Error, Result};
 pub use format::{Conversion, Header, Info, Recipe, Source, is_tiled, split_part};
-pub use generate::{Generation, Outcome, Sampling, Step, Stop, perplexity};
+pub use generate::{Generation, Outcome, Sampling, Step, Stop, TextStream, perplexity};
 pub use model::{Architecture, Config, Limits, Logits, MAX_BATCH, Model, Options, State};
 pub use quant::Quant;
 pub use simd::Cpu;

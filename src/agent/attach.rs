@@ -1,11 +1,5 @@
 //! Opens a turn: attaches the files that a request names, which small models will not fetch.
 
-use std::{
-    collections::HashMap,
-    hash::{BuildHasher, RandomState},
-    path::PathBuf,
-};
-
 use anyhow::{Result, ensure};
 
 use super::{
@@ -17,18 +11,15 @@ use crate::{
     config::EditForm,
     event::{Event, Frontend},
     interrupt,
-    message::Message,
-    tool::Action,
-    workspace::Place,
+    session::Keep,
+    tool::{Action, Look},
+    workspace::{Place, text::plain},
 };
 
-#[derive(Default)]
-pub struct Attachments {
-    /// A hash of what was last attached for each file, which is not worth attaching again.
-    sent: HashMap<PathBuf, u64>,
-    hasher: RandomState,
-    /// The one file that the last request was about, for a follow-up that names none.
-    subject: Option<Place>,
+struct Attached {
+    block: String,
+    /// The conversation holds this very text already.
+    known: bool,
 }
 
 impl Agent {
@@ -42,10 +33,10 @@ impl Agent {
             Named::default()
         };
         if retypes && named.existing.is_empty() && named.missing.is_empty() && intent.changes_in_place() {
-            named.existing.extend(self.attachments.subject.take().filter(|file| file.real.is_file()));
+            named.existing.extend(self.subject.take().filter(|file| self.workspace.has_file(file)));
         }
         let target = named.target(intent).filter(|_| form == Some(EditForm::WholeFile));
-        self.attachments.subject =
+        self.subject =
             target.clone().or(named.existing.first().cloned().filter(|_| named.existing.len() == 1));
 
         if let (Some(file), [], None, true) =
@@ -53,9 +44,9 @@ impl Agent {
         {
             front.show(Event::Notice(&format!("there is no file {}", file.name)));
         }
-        let mut parts = Vec::new();
+        let mut attached = Vec::new();
         for file in named.existing.iter().take(MAX_ATTACHED) {
-            parts.extend(self.attach(file, front)?);
+            attached.extend(self.attach(file, front)?);
         }
         if let Some(file) = named.existing.get(MAX_ATTACHED) {
             front.show(Event::Warning(&format!(
@@ -63,13 +54,14 @@ impl Agent {
                 file.name
             )));
         }
-        parts.extend((!input.trim().is_empty()).then(|| fence::block("", input)));
+        let mut parts: Vec<_> =
+            (!input.trim().is_empty()).then(|| fence::block("", input)).into_iter().collect();
         parts.push(request.to_owned());
 
         let mut opening = None;
         if let Some(file) = &target {
             let stored = self.workspace.read(file)?;
-            let whole = stored.as_ref().is_none_or(|text| self.workspace.has_seen(file, text));
+            let whole = stored.as_ref().is_none_or(|stored| self.workspace.seen.was_given(file, stored));
             ensure!(
                 whole,
                 "this model changes a file by retyping it, and could not be given all of {}",
@@ -80,16 +72,23 @@ impl Agent {
                 .provider
                 .traits()
                 .can_be_led
-                .then(|| fence::opening(&file.name, &stored.unwrap_or_default()));
+                .then(|| fence::opening(&file.name, &plain(stored.unwrap_or_default())));
         }
-        self.messages.push(Message::User(parts.join("\n\n")));
-        Ok(Task { intent, accepts_files: retypes && intent != Intent::Ask, target, opening })
+        let size = |wanted: fn(&Attached) -> bool| {
+            attached.iter().filter(|file| wanted(file)).map(|file| file.block.len()).sum()
+        };
+        let retyped_bytes = if retypes && intent != Intent::Ask { size(|_| true) } else { 0 };
+        let coming = size(|file| !file.known) + parts.concat().len() + retyped_bytes;
+        let compacted = self.make_room(coming, Keep::Nothing, front)?;
+
+        let blocks = attached.into_iter().filter(|file| compacted || !file.known).map(|file| file.block);
+        self.session.begin_turn(request, blocks.chain(parts).collect::<Vec<_>>().join("\n\n"));
+        let (accepts_files, subject) = (retypes && intent != Intent::Ask, self.subject.clone());
+        Ok(Task { intent, accepts_files, target, subject, retyped_bytes, opening })
     }
 
-    fn attach(&mut self, file: &Place, front: &mut dyn Frontend) -> Result<Option<String>> {
-        let was_seen = self.workspace.seen_text(file).is_some();
-        let read = Action::Read { file: file.clone(), first_line: 1, most_lines: usize::MAX };
-        let text = match self.perform(&read, front) {
+    fn attach(&mut self, file: &Place, front: &mut dyn Frontend) -> Result<Option<Attached>> {
+        let text = match self.perform(&Action::Look(file.clone(), Look::WHOLE_FILE), front) {
             Ok(outcome) => outcome.report,
             Err(error) => {
                 interrupt::check()?;
@@ -97,14 +96,14 @@ impl Agent {
                 return Ok(None);
             }
         };
-        if self.workspace.seen_text(file).is_none() {
+        let whole = self.workspace.read_if_given(file);
+        if whole.is_none() {
             front.show(Event::Warning(&format!(
                 "{} is too long for the context, so only its start is attached",
                 file.name
             )));
         }
-        let hash = self.attachments.hasher.hash_one(&text);
-        let repeated = self.attachments.sent.insert(file.real.clone(), hash) == Some(hash) && was_seen;
-        Ok((!repeated).then(|| fence::block(&file.name, &text)))
+        let known = whole.is_some_and(|stored| self.workspace.seen.has_read(file, &stored));
+        Ok(Some(Attached { block: fence::block(&file.name, &text), known }))
     }
 }

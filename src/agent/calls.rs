@@ -25,11 +25,7 @@ pub fn read(text: &str) -> Result<(String, Vec<Call>), String> {
             _ => return as_prose,
         }
     }
-    if calls.iter().all(|call| Spec::named(&call.name).is_some()) {
-        Ok((String::new(), calls))
-    } else {
-        as_prose
-    }
+    if calls.iter().all(|call| Spec::exists(&call.name)) { Ok((String::new(), calls)) } else { as_prose }
 }
 
 fn read_tagged(mut text: &str) -> Result<(String, Vec<Call>), String> {
@@ -67,5 +63,5 @@ fn opens_a_call(text: &str) -> bool {
     let mut strings = text.split('"').skip(1).step_by(2);
     text.trim_start().starts_with(['{', '['])
         && strings.next() == Some("name")
-        && strings.next().and_then(Spec::named).is_some()
+        && strings.next().is_some_and(Spec::exists)
 }

@@ -1,4 +1,7 @@
-//! The fixed prompt. On a CPU every token of it is waiting time, and it holds nothing that varies.
+//! The fixed prompt. On a CPU every token of it is waiting time, and nothing in it varies between
+//! requests.
+
+use std::sync::LazyLock;
 
 use crate::{
     config::EditForm,
@@ -17,14 +20,28 @@ const WHOLE_FILE: &str = "You are hako, a coding assistant in the user's project
 const BOTH: &str = "You are hako, a coding agent in the user's project. To change or create a file, reply with its \
     path on one line, then the complete new file in a code block. Use tools for the rest. Be brief.";
 
-pub fn fixed_prompt(form: Option<EditForm>) -> (&'static str, &'static [Spec]) {
+const PROGRAMS: &str = "python3 node npm cargo go make cmake cc java mvn ruby php dotnet git";
+
+/// Saves the model from finding out by trial and error.
+static INSTALLED: LazyLock<String> = LazyLock::new(|| {
+    let found: Vec<_> = PROGRAMS.split(' ').filter(|program| which::which(program).is_ok()).collect();
+    if found.is_empty() { String::new() } else { format!(" Installed: {}.", found.join(" ")) }
+});
+
+pub fn fixed_prompt(form: Option<EditForm>) -> (String, &'static [Spec]) {
     match form {
-        None => (NO_TOOLS, &[]),
-        Some(EditForm::Tools) => (TOOLS, SPECS),
-        Some(EditForm::WholeFile) => (WHOLE_FILE, &[]),
-        Some(EditForm::Both) => (BOTH, SPECS),
+        None => (NO_TOOLS.into(), &[]),
+        Some(EditForm::Tools) => (format!("{TOOLS}{}", *INSTALLED), SPECS),
+        Some(EditForm::WholeFile) => (WHOLE_FILE.into(), &[]),
+        Some(EditForm::Both) => (format!("{BOTH}{}", *INSTALLED), SPECS),
     }
 }
+
+pub const SUMMARIZE: &str = "Summarize our conversation so far in a few sentences, so that the work can go on from \
+    the summary alone: the facts I gave, what was done, and what remains. Use no tools and no code blocks.";
+
+pub const COMMIT_MESSAGE: &str = "Describe that change in one line of at most ten words, as a git commit message \
+    that starts with a verb. Reply with only that line.";
 
 /// Follows a request for a change. Small models heed the end of a message more than the system prompt.
 pub fn retype(name: &str) -> String {

@@ -33,6 +33,10 @@ pub struct Task {
     pub accepts_files: bool,
     /// The one file to be changed, where that is plain.
     pub target: Option<Place>,
+    /// The one file that the request is about, for a SEARCH/REPLACE block that names none.
+    pub subject: Option<Place>,
+    /// How long a reply must be to retype the files that the request names.
+    pub retyped_bytes: usize,
     /// The forced start of each reply: the target's name and an open code block.
     pub opening: Option<String>,
 }

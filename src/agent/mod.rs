@@ -3,33 +3,40 @@
 //! The conversation only grows, so the KV cache and servers' prompt caches keep hitting.
 
 mod attach;
+mod blocks;
 mod calls;
+mod commit;
+mod compact;
 mod fence;
+mod guard;
 mod instructions;
 mod intent;
 mod named;
+mod perform;
+mod reply;
 mod screen;
 pub mod setup;
 mod spacing;
+mod undo;
 mod whole_file;
 
 use anyhow::{Result, anyhow, bail, ensure};
 
 use crate::{
     config::EditForm,
-    event::{Event, Frontend, Unit},
+    event::{Event, Frontend},
     interrupt,
-    message::{Call, CallResult, Message, Reply},
-    permit::{Permissions, Verdict},
-    provider::{Delta, Provider, Request},
-    tool::{self, Action, Outcome},
-    workspace::Workspace,
+    message::CallResult,
+    permit::{Permissions, Refusal, seal::Seal},
+    provider::Provider,
+    session::{Record, Session},
+    tool::{self, Action, Shell},
+    workspace::{Place, Seen, Workspace},
 };
-use attach::Attachments;
+use guard::CallGuard;
 use intent::{Intent, Task};
-use screen::Screen;
+use reply::Heard;
 
-const MAX_STEPS: usize = 50;
 /// Malformed replies in a row that go back to the model as feedback.
 const MAX_CORRECTIONS: usize = 3;
 /// The longest tool result or attached file, in bytes.
@@ -40,19 +47,15 @@ const CUT_OFF: &str =
 pub struct Agent {
     pub provider: Box<dyn Provider>,
     pub permissions: Permissions,
+    session: Session,
     workspace: Workspace,
-    attachments: Attachments,
-    messages: Vec<Message>,
-    calls_made: usize,
-}
-
-/// A reply, taken apart.
-struct Heard {
-    prose: String,
-    calls: Vec<Call>,
-    /// Why a call in the text could not be read.
-    malformed: Option<String>,
-    cut_off: bool,
+    /// The one file that the last request was about, for a follow-up that names none.
+    subject: Option<Place>,
+    /// Before `seal`, so that its jobs have ended when the seal is checked.
+    pub shell: Shell,
+    /// In place for as long as any command runs.
+    seal: Option<Seal>,
+    has_checked_sandbox: bool,
 }
 
 enum Next {
@@ -63,52 +66,89 @@ enum Next {
 }
 
 impl Agent {
-    pub fn new(provider: Box<dyn Provider>, workspace: Workspace, permissions: Permissions) -> Self {
-        Self {
+    /// Starts with a new session.
+    pub fn new(provider: Box<dyn Provider>, workspace: Workspace, permissions: Permissions) -> Result<Self> {
+        Ok(Self {
             provider,
             permissions,
+            session: Session::new(workspace.root())?,
             workspace,
-            attachments: Attachments::default(),
-            messages: Vec::new(),
-            calls_made: 0,
-        }
+            subject: None,
+            shell: Shell::default(),
+            seal: None,
+            has_checked_sandbox: false,
+        })
     }
 
     pub fn workspace(&self) -> &Workspace {
         &self.workspace
     }
 
-    pub fn clear(&mut self) {
-        self.messages.clear();
-        self.forget_files();
+    pub fn session(&self) -> &Session {
+        &self.session
     }
 
-    fn forget_files(&mut self) {
-        self.attachments = Attachments::default();
-        self.workspace.forget_seen();
+    pub fn switch_to(&mut self, session: Session, front: &mut dyn Frontend) {
+        self.session = session;
+        self.session.touch();
+        self.follow_session();
+        self.tell_trouble(front);
+    }
+
+    /// For when the conversation has been rewritten.
+    fn follow_session(&mut self) {
+        (self.subject, self.workspace.seen) = (None, Seen::default());
+        let latest = |(name, chain): (String, Vec<_>)| {
+            Some((name, self.session.versions.revisions(&chain).ok()?.pop()?.after?))
+        };
+        self.workspace.staged = self.session.history.staged().0.into_iter().filter_map(latest).collect();
+    }
+
+    fn tell_trouble(&mut self, front: &mut dyn Frontend) {
+        if let Some(trouble) = self.session.take_trouble() {
+            front.show(Event::Warning(&trouble));
+        }
     }
 
     /// Carries out one request, and returns the model's last words. `input` is material that came
     /// with the request, and is not searched for file names.
     pub fn turn(&mut self, request: &str, input: &str, front: &mut dyn Frontend) -> Result<String> {
-        let start = self.messages.len();
+        self.lift_seal();
+        let earlier = self.session.history.last_number;
         let answer = self.open_turn(request, input, front).and_then(|task| self.work(&task, front));
+        let turn = self.session.history.turns.last().filter(|turn| turn.number > earlier);
         // A request that got no reply is withdrawn, so that one which did not fit spoils nothing.
-        if answer.is_err() && self.messages.len() <= start + 1 {
-            self.messages.truncate(start);
-            self.forget_files();
+        if !turn.is_some_and(|turn| turn.records.iter().any(|record| matches!(record, Record::Reply(_)))) {
+            if turn.is_some() {
+                self.session.record(Record::Withdrawn);
+            }
+            self.follow_session();
+        } else if answer.is_ok() {
+            self.after_turn(front);
         }
+        self.tell_trouble(front);
         answer
     }
 
+    fn after_turn(&mut self, front: &mut dyn Frontend) {
+        if !self.workspace.staged.is_empty() {
+            let files = self.session.history.staged().names();
+            front.show(Event::Notice(&format!("staged, for :apply or :discard: {files}")));
+        }
+        if self.session.history.turns.last().is_some_and(|turn| !turn.changes().0.is_empty()) {
+            self.autocommit(front);
+        }
+    }
+
     fn work(&mut self, task: &Task, front: &mut dyn Frontend) -> Result<String> {
-        let mut corrections = 0;
-        for _ in 0..MAX_STEPS {
+        let (mut corrections, mut guard) = (0, CallGuard::default());
+        let max_steps = self.permissions.policy.max_steps;
+        for _ in 0..max_steps {
             let heard = self.ask_model(task, front)?;
             let next = if heard.calls.is_empty() {
                 self.conclude(task, heard, front)?
             } else {
-                self.run_calls(&heard, front)?
+                self.run_calls(task, &heard, &mut guard, front)?
             };
             match next {
                 Next::Answer(answer) => return Ok(answer),
@@ -119,7 +159,7 @@ impl Agent {
                 Next::Correct(_) => corrections += 1,
             }
         }
-        bail!("stopped after {MAX_STEPS} steps without an answer")
+        bail!("stopped after {max_steps} steps without an answer; the max_steps setting raises the limit")
     }
 
     /// How the model may change files. In an untrusted folder it may not.
@@ -135,91 +175,64 @@ impl Agent {
             .map_or(MAX_REPORT_BYTES, |context| (context * 5 / 4).min(MAX_REPORT_BYTES))
     }
 
-    /// Appends the model's next reply.
-    fn ask_model(&mut self, task: &Task, front: &mut dyn Frontend) -> Result<Heard> {
-        let (system, tools) = instructions::fixed_prompt(self.edit_form());
-        let opening = task.opening.as_deref().unwrap_or_default();
-        let request = Request { system, tools, messages: &self.messages, opening };
-        let mut screen = Screen::default();
-        let completion = self.provider.complete(&request, &mut |delta| match delta {
-            Delta::Reading { done, total } => {
-                front.advance("reading", done as u64, total as u64, Unit::Tokens)
-            }
-            Delta::Text(text) => {
-                front.show(Event::Text(screen.push(text)));
-                // A led reply is over when its file is.
-                !(interrupt::requested() || (task.opening.is_some() && screen.closed_a_block()))
-            }
-        });
-        let (unshown, written) = screen.finish();
-        front.show(Event::Text(&unshown));
-        front.show(Event::ReplyEnded);
-        interrupt::check()?;
-        let completion = completion?;
-
-        // A call that is written out as well as sent apart is still one call.
-        let (mut calls, malformed) = if completion.calls.is_empty() {
-            (written.calls, written.malformed)
-        } else {
-            (completion.calls, None)
-        };
-        for call in &mut calls {
-            self.calls_made += 1;
-            if call.id.is_empty() {
-                call.id = format!("call{:05}", self.calls_made);
-            }
-        }
-        let text = if malformed.is_some() { written.raw } else { written.prose.trim().to_owned() };
-        self.messages.push(Message::Assistant(Reply {
-            text,
-            calls: calls.clone(),
-            transcript: completion.transcript,
-        }));
-        Ok(Heard { prose: written.prose, calls, malformed, cut_off: completion.cut_off })
-    }
-
     /// Gives every call a result, whatever happens, because providers reject a call without one.
-    fn run_calls(&mut self, heard: &Heard, front: &mut dyn Frontend) -> Result<Next> {
-        let (mut results, mut next) = (Vec::new(), Next::Continue);
+    fn run_calls(
+        &mut self,
+        task: &Task,
+        heard: &Heard,
+        guard: &mut CallGuard,
+        front: &mut dyn Frontend,
+    ) -> Result<Next> {
+        let mut next = Next::Continue;
+        if !heard.cut_off
+            && let Some(Next::Answer(report)) = self.apply_blocks(task, &heard.prose, front)?
+        {
+            self.session.record(Record::Note { text: report });
+        }
         for call in &heard.calls {
             let action =
                 if heard.cut_off { Err(anyhow!(CUT_OFF)) } else { tool::parse(call, &self.workspace) };
-            let report = action
-                .inspect_err(|mistake| next = Next::Correct(format!("{mistake:#}")))
-                .and_then(|action| Ok(self.perform(&action, front)?.report));
-            let text = report.unwrap_or_else(|error| {
-                if !interrupt::requested() {
-                    front.show(Event::Warning(&format!("{error:#}")));
+            let text = match action {
+                _ if interrupt::requested() => "[not run: the user interrupted]".into(),
+                Ok(action) => {
+                    let outcome =
+                        self.perform(&action, front).unwrap_or_else(|error| failure(&error, front).into());
+                    // Waiting for a job is no loop.
+                    let waits = matches!(action, Action::Job { number, .. } if self.shell.running().any(|(job, _)| job == number));
+                    let remark = if waits { "" } else { guard.observe(call, &outcome) };
+                    outcome.report + remark
                 }
-                format!("Error: {error:#}")
-            });
-            results.push(CallResult { call_id: call.id.clone(), text });
+                Err(mistake) => {
+                    next = Next::Correct(format!("{mistake:#}"));
+                    failure(&mistake, front)
+                }
+            };
+            self.session.record(Record::Result(CallResult { call_id: call.id.clone(), text }));
         }
-        self.messages.push(Message::Results(results));
         interrupt::check()?;
+        ensure!(!guard.is_stuck(), "stopped: the model kept making the same calls, with the same results");
         Ok(next)
     }
 
-    /// Deals with a reply that has no calls: an answer, retyped files, or a mistake.
+    /// Deals with a reply that has no calls: an answer, edits or files in its text, or a mistake.
     fn conclude(&mut self, task: &Task, heard: Heard, front: &mut dyn Frontend) -> Result<Next> {
-        let files = match heard.malformed {
-            Some(_) if heard.cut_off => Err(anyhow!(CUT_OFF)),
+        match heard.malformed {
+            Some(_) if heard.cut_off => return Ok(self.correct(&anyhow!(CUT_OFF), front)),
             Some(mistake) => {
-                Err(anyhow!("That call could not be read: {mistake}. Send it again as valid JSON."))
+                let mistake = anyhow!("That call could not be read: {mistake}. Send it again as valid JSON.");
+                return Ok(self.correct(&mistake, front));
             }
             None if heard.cut_off => {
                 bail!("the reply was cut off at the model's length limit, and no file was written from it")
             }
-            None => whole_file::actions(&heard.prose, task, &self.workspace),
-        };
-        let actions = match files {
+            None => {}
+        }
+        if let Some(next) = self.apply_blocks(task, &heard.prose, front)? {
+            return Ok(next);
+        }
+        let actions = match whole_file::actions(&heard.prose, task, &self.workspace) {
             Ok(actions) => actions,
-            Err(mistake) => {
-                let mistake = format!("{mistake:#}");
-                front.show(Event::Warning(&mistake));
-                self.messages.push(Message::User(mistake.clone()));
-                return Ok(Next::Correct(mistake));
-            }
+            Err(mistake) => return Ok(self.correct(&mistake, front)),
         };
         if actions.is_empty() {
             let wanted_a_file = !matches!(task.intent, Intent::Ask | Intent::Unclear);
@@ -229,27 +242,43 @@ impl Agent {
             return Ok(Next::Answer(heard.prose.trim().to_owned()));
         }
         // Asked to go on, a small model only writes the file again. So the turn ends here.
-        let outcomes =
-            actions.iter().map(|action| self.perform(action, front)).collect::<Result<Vec<_>>>()?;
-        let report = outcomes.iter().map(|outcome| &*outcome.report).collect::<Vec<_>>().join("\n");
-        ensure!(outcomes.iter().any(|outcome| outcome.diff.is_some()), "the model made no change: {report}");
+        let (mut reports, mut changed) = (Vec::new(), false);
+        for action in &actions {
+            match self.perform(action, front) {
+                Ok(outcome) => {
+                    changed |= outcome.changed;
+                    reports.push(outcome.report);
+                }
+                Err(error) => return self.after_failed_write(error, front),
+            }
+        }
+        let report = reports.join("\n");
+        ensure!(changed, "the model made no change: {report}");
         Ok(Next::Answer(report))
     }
 
-    /// The one road for every effect.
-    fn perform(&mut self, action: &Action, front: &mut dyn Frontend) -> Result<Outcome> {
-        interrupt::check()?;
-        front.show(Event::Action(&action.describe()));
-        if let Verdict::Refused(reason) = self.permissions.decide(action, front)? {
-            bail!(reason);
+    /// The model can act on a reason. Without one it would only write the same file again.
+    fn after_failed_write(&mut self, error: anyhow::Error, front: &mut dyn Frontend) -> Result<Next> {
+        if error.downcast_ref().is_some_and(|refusal: &Refusal| refusal.has_reason) {
+            return Ok(self.correct(&error, front));
         }
-        let most_bytes = self.report_bytes();
-        let outcome = action.run(&mut self.workspace, most_bytes)?;
-        match (&outcome.diff, action) {
-            (Some(diff), _) => front.show(Event::Changed(diff)),
-            (None, Action::Shell { .. }) => front.show(Event::Output(&outcome.report)),
-            (None, _) => {}
-        }
-        Ok(outcome)
+        self.session.record(Record::Note { text: format!("That was not written: {error:#}") });
+        Err(error)
     }
+
+    fn correct(&mut self, mistake: &anyhow::Error, front: &mut dyn Frontend) -> Next {
+        let mistake = format!("{mistake:#}");
+        front.show(Event::Warning(&mistake));
+        self.session.record(Record::Note { text: mistake.clone() });
+        Next::Correct(mistake)
+    }
+}
+
+/// What the model is told of a call that failed.
+fn failure(error: &anyhow::Error, front: &mut dyn Frontend) -> String {
+    if interrupt::requested() {
+        return "[the user interrupted this; it may be partly done]".into();
+    }
+    front.show(Event::Warning(&format!("{error:#}")));
+    format!("Error: {error:#}")
 }

@@ -20,7 +20,7 @@ impl Named {
         let names = quoted.filter(|name| name.contains(' ')).chain(request.split_whitespace().map(bare_name));
         for name in names.filter(|name| !name.is_empty()) {
             let Ok(place) = workspace.locate(name) else { continue };
-            let list = match place.real.is_file() {
+            let list = match workspace.has_file(&place) {
                 true => &mut named.existing,
                 false if looks_like_a_file(name) && !place.real.exists() => &mut named.missing,
                 false => continue,
@@ -52,6 +52,13 @@ impl Named {
             _ => None,
         }
     }
+}
+
+/// The file that a line names, if the line is a name and nothing more.
+pub fn labelled(label: &str, workspace: &Workspace) -> Option<Place> {
+    let name = bare_name(label.trim_start_matches(['#', ' ']).trim());
+    let place = workspace.locate(name).ok()?;
+    (workspace.has_file(&place) || looks_like_a_file(name)).then_some(place)
 }
 
 /// A word without the punctuation, markup, line number or `'s` that prose puts around a path.

@@ -2,7 +2,7 @@
 //! which are held back. Tags in code are only text.
 
 use super::{
-    calls,
+    blocks, calls,
     fence::{Fences, Line},
 };
 use crate::message::Call;
@@ -37,6 +37,7 @@ pub struct Screen {
     fences: Fences,
     line_start: usize,
     in_code_span: bool,
+    in_edit_block: bool,
     closed_a_block: bool,
 }
 
@@ -59,6 +60,15 @@ impl Screen {
 
     pub fn closed_a_block(&self) -> bool {
         self.closed_a_block
+    }
+
+    pub fn raw(&self) -> &str {
+        &self.raw
+    }
+
+    /// Whether what is coming is part of a file or a call.
+    pub fn in_code(&self) -> bool {
+        self.fences.inside() || self.in_edit_block || self.mode == Mode::Holding
     }
 
     /// Returns the prose that was still held back, and the whole reply.
@@ -109,10 +119,7 @@ impl Screen {
     /// Shows what is held, up to anything that may be the start of a tag.
     fn release(&mut self) {
         while !self.held.is_empty() {
-            if !self.fences.inside()
-                && !self.in_code_span
-                && TAGS.iter().any(|tag| tag.starts_with(&self.held))
-            {
+            if !self.in_code() && !self.in_code_span && TAGS.iter().any(|tag| tag.starts_with(&self.held)) {
                 if self.held == CALL_TAGS[0] {
                     self.mode = Mode::Holding;
                 } else if TAGS.contains(&self.held.as_str()) {
@@ -124,7 +131,9 @@ impl Screen {
             self.prose.push(character);
             self.in_code_span ^= character == '`';
             if character == '\n' {
-                self.closed_a_block |= self.fences.classify(&self.prose[self.line_start..]) == Line::Closes;
+                let line = &self.prose[self.line_start..];
+                self.in_edit_block = blocks::opens(line) || (self.in_edit_block && !blocks::closes(line));
+                self.closed_a_block |= !self.in_edit_block && self.fences.classify(line) == Line::Closes;
                 (self.line_start, self.in_code_span) = (self.prose.len(), false);
             }
         }

@@ -1,6 +1,6 @@
-//! Chooses the provider and model that the settings ask for, offering a download where there is none.
+//! Gets an agent's settings and provider ready, offering a download where there is no model.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
 
@@ -9,8 +9,29 @@ use crate::{
     event::{Event, Frontend},
     machine,
     models::{self, Refused, Store, catalogue},
+    permit::seal,
     provider::{OpenAiChat, Provider, local::Local},
 };
+
+/// Adds a trusted project's settings. A command's change to them counts only once it is approved.
+pub fn add_project(settings: &mut Settings, project: &Path, front: &mut dyn Frontend) -> Result<()> {
+    let text = match seal::review(
+        project,
+        |name| name.starts_with(".hako/"),
+        "use the project's settings",
+        front,
+    )? {
+        Some(tampering) => {
+            let files = tampering.files;
+            front.show(Event::Warning(&format!(
+                "a command changed {files}; the earlier settings hold until you approve that"
+            )));
+            tampering.earlier_settings
+        }
+        None => config::read_text(&project.join(config::PROJECT_FILE))?,
+    };
+    settings.add_project(project, &text, front)
+}
 
 pub fn connect(settings: &Settings, front: &mut dyn Frontend) -> Result<Box<dyn Provider>> {
     if settings.provider == ProviderKind::Custom {

@@ -1,8 +1,8 @@
 //! A model that retypes a file drifts in its blank lines and trailing spaces. This puts them back.
 
-use similar::{DiffTag, TextDiff};
+use similar::DiffTag;
 
-use crate::workspace::DIFF_TIME;
+use crate::workspace::text;
 
 /// A line with something on it, and the blank lines before it.
 struct Line<'a> {
@@ -29,7 +29,7 @@ pub fn with_spacing_of(old: &str, new: &str) -> String {
     let [old_keys, new_keys] = [&old_lines, &new_lines]
         .map(|lines| lines.iter().map(|line| line.text.trim_end()).collect::<Vec<_>>());
     let (mut spaced, mut in_step) = (String::new(), true);
-    for change in TextDiff::configure().timeout(DIFF_TIME).diff_slices(&old_keys, &new_keys).ops() {
+    for change in text::compare(&old_keys, &new_keys) {
         let (tag, was, now) = change.as_tag_tuple();
         let paired = was.len() == now.len();
         for (offset, line) in new_lines[now].iter().enumerate() {

@@ -7,12 +7,12 @@ use anyhow::{Result, bail, ensure};
 use super::{
     fence::{Fences, Line},
     intent::{Intent, Task},
-    named::{bare_name, looks_like_a_file},
+    named::labelled,
     spacing::with_spacing_of,
 };
 use crate::{
-    tool::Action,
-    workspace::{Place, Workspace, plain},
+    tool::{Action, Change},
+    workspace::{Place, Workspace, text::plain},
 };
 
 struct Block<'a> {
@@ -42,7 +42,7 @@ pub fn actions(reply: &str, task: &Task, workspace: &Workspace) -> Result<Vec<Ac
             "There are two code blocks for {name}. Send the complete file once."
         );
         // Nothing is permitted yet, so feedback may quote only a file that the model has seen.
-        let old = plain(&workspace.seen_text(&file).unwrap_or_default());
+        let old = plain(workspace.read_if_given(&file).unwrap_or_default());
         if let Some(lost) = first_loss(&old, &block.content, task.intent) {
             bail!(
                 "That is only part of {name}: it lacks `{lost}`. Send the complete file, with the change and all its other lines."
@@ -56,7 +56,7 @@ pub fn actions(reply: &str, task: &Task, workspace: &Workspace) -> Result<Vec<Ac
         if !old.is_empty() && !old.ends_with('\n') && content.ends_with('\n') {
             content.pop();
         }
-        Ok(Action::Write { file, content })
+        Ok(Action::Change(file, Change::Write { content }))
     };
     files.into_iter().map(action).collect()
 }
@@ -77,13 +77,6 @@ fn blocks(reply: &str) -> Vec<Block<'_>> {
         }
     }
     blocks
-}
-
-/// The file that a line names, if the line is a name and nothing more.
-fn labelled(label: &str, workspace: &Workspace) -> Option<Place> {
-    let name = bare_name(label.trim_start_matches(['#', ' ']).trim());
-    let place = workspace.locate(name).ok()?;
-    (place.real.is_file() || looks_like_a_file(name)).then_some(place)
 }
 
 /// Small models often send just the part that they changed. Returns a line that such a reply lacks.

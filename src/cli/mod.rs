@@ -13,14 +13,18 @@ use hako_engine::{Conversion, Source};
 use crate::{
     config,
     event::{Event, Frontend, Unit, human_size},
-    front::{Launch, oneshot, repl},
+    front::{Launch, Resume, oneshot, repl},
     interrupt,
+    process::keeper,
     term::Terminal,
 };
 use arguments::{Arguments, BadUsage, bad_usage};
 
 const USAGE: &str = include_str!("usage.txt");
 const MODEL_USAGE: &str = include_str!("model_usage.txt");
+
+const AGENT_FLAGS: &str = "-p|-e= --model|-m= --ctx= --trust --yes|--auto-cmds --level= --no-sandbox \
+    --continue --resume= --new --version|-v|-V";
 
 struct Subcommand {
     words: &'static [&'static str],
@@ -45,12 +49,16 @@ const SUBCOMMANDS: &[Subcommand] = &[
         run: |_, _| Err(bad_usage("`hako model` needs one of its subcommands")),
     },
     Subcommand { words: &["gguf2mlf"], flags: "--quant=", run: convert },
-    Subcommand { words: &[], flags: "-p|-e= --model|-m= --ctx= --trust --yes --version|-v|-V", run: agent },
+    Subcommand { words: &[], flags: AGENT_FLAGS, run: agent },
 ];
 
 pub fn main() -> ExitCode {
+    let words: Vec<_> = env::args_os().skip(1).collect();
+    if words.first().is_some_and(|word| word == keeper::FLAG) {
+        return keeper::main(&words[1..]);
+    }
     let mut terminal = Terminal::new();
-    let Err(error) = dispatch(&env::args_os().skip(1).collect::<Vec<_>>(), &mut terminal) else {
+    let Err(error) = dispatch(&words, &mut terminal) else {
         return ExitCode::SUCCESS;
     };
     if interrupt::requested() {
@@ -92,6 +100,15 @@ fn agent(arguments: &Arguments, terminal: &mut Terminal) -> Result<()> {
         context: arguments.read("--ctx", config::count)?,
         trust: arguments.has("--trust"),
         yes: arguments.has("--yes"),
+        level: arguments.value("--level")?,
+        no_sandbox: arguments.has("--no-sandbox"),
+        resume: match (arguments.text("--resume"), arguments.has("--continue"), arguments.has("--new")) {
+            (Some(id), false, false) => Resume::Named(id.into()),
+            (None, true, false) => Resume::Last,
+            (None, false, false) if !arguments.has("-p") => Resume::Fresh,
+            (None, false, _) => Resume::Nothing,
+            _ => return Err(bad_usage("give only one of --continue, --resume and --new")),
+        },
     };
     match arguments.text("-p") {
         Some(request) => {

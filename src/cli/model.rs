@@ -12,7 +12,7 @@ use crate::{
     event::{Event, Frontend, Unit, human_size},
     models::{self, Store},
     term::Terminal,
-    workspace,
+    workspace::{disk, text::plain},
 };
 
 const MAX_TEXT_BYTES: u64 = 256_000_000;
@@ -104,10 +104,10 @@ pub fn tokenize(arguments: &Arguments, terminal: &mut Terminal) -> Result<()> {
 pub fn perplexity(arguments: &Arguments, terminal: &mut Terminal) -> Result<()> {
     let [model, file] = arguments.exactly(["M", "FILE"])?;
     let context = arguments.read("--ctx", config::count)?.unwrap_or(512);
-    let text =
-        workspace::read_text(Path::new(file), MAX_TEXT_BYTES).with_context(|| file.display().to_string())?;
+    let text = disk::read(Path::new(file), MAX_TEXT_BYTES).with_context(|| file.display().to_string())?;
+    let text = String::from_utf8(text).with_context(|| file.display().to_string())?;
     let model = load(model, terminal)?;
-    let tokens = model.encode_raw(&workspace::plain(&text));
+    let tokens = model.encode_raw(&plain(&text));
     let mut state = State::new(model, context, Settings::load(terminal)?.engine_options()?);
     let proceed = &mut |done, total| terminal.advance("scoring", done as u64, total as u64, Unit::Tokens);
     let figure = match hako_engine::perplexity(&mut state, &tokens, proceed) {

@@ -3,17 +3,22 @@
 pub mod oneshot;
 pub mod repl;
 
-use std::path::Path;
+use std::{path::Path, time::Duration};
 
 use anyhow::{Context, Result};
 
 use crate::{
     agent::{Agent, setup},
-    config::Settings,
+    command,
+    config::{Level, Settings},
     event::{Event, Frontend},
     permit::{Permissions, trust},
+    session::store,
     workspace::Workspace,
 };
+
+/// How long after its last use the prompt takes a session up again unasked.
+const FRESH: Duration = Duration::from_secs(7 * 24 * 3600);
 
 /// What the flags ask of a run.
 #[derive(Default)]
@@ -22,6 +27,18 @@ pub struct Launch {
     pub context: Option<usize>,
     pub trust: bool,
     pub yes: bool,
+    pub level: Option<Level>,
+    pub no_sandbox: bool,
+    pub resume: Resume,
+}
+
+#[derive(Default)]
+pub enum Resume {
+    #[default]
+    Nothing,
+    Fresh,
+    Last,
+    Named(String),
 }
 
 impl Launch {
@@ -39,12 +56,14 @@ impl Launch {
         front: &mut dyn Frontend,
     ) -> Result<()> {
         if let Some(project) = project {
-            settings.add_project(project, front)?;
+            setup::add_project(settings, project, front)?;
         }
         if let Some(model) = &self.model {
             settings.request_model(model);
         }
         settings.context = self.context.or(settings.context);
+        settings.policy.level = self.level.unwrap_or(settings.policy.level);
+        settings.policy.sandbox &= !self.no_sandbox;
         Ok(())
     }
 
@@ -69,6 +88,31 @@ impl Launch {
                 "this folder is not trusted, so the model has no tools; use --trust or :trust",
             ));
         }
-        Ok((Agent::new(provider, workspace, Permissions { trusted, commands_approved: self.yes }), settings))
+        let permissions =
+            Permissions { trusted, yes: self.yes, policy: settings.policy.clone(), log: Vec::new() };
+        let mut agent = Agent::new(provider, workspace, permissions)?;
+        self.resume(&mut agent, front)?;
+        Ok((agent, settings))
+    }
+
+    fn resume(&self, agent: &mut Agent, front: &mut dyn Frontend) -> Result<()> {
+        let folder = agent.workspace().root();
+        let listed = match &self.resume {
+            Resume::Nothing => None,
+            Resume::Fresh => store::sessions(folder)?.next().filter(|last| last.age < FRESH),
+            Resume::Last => {
+                Some(store::sessions(folder)?.next().context("this folder has no session to continue")?)
+            }
+            Resume::Named(id) => Some(store::find(folder, id)?),
+        };
+        match listed.map(|listed| command::take_up(agent, listed, front)) {
+            Some(Ok(report)) if !agent.session().history.turns.is_empty() => {
+                front.show(Event::Notice(&report))
+            }
+            Some(Err(error)) if !matches!(self.resume, Resume::Fresh) => return Err(error),
+            Some(Err(error)) => front.show(Event::Warning(&format!("{error:#}; this is a new session"))),
+            _ => {}
+        }
+        Ok(())
     }
 }

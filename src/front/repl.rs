@@ -31,6 +31,7 @@ pub fn run(launch: &Launch, terminal: &mut Terminal) -> Result<()> {
         ) {
             Some(Ok(Response::Quit)) => return Ok(()),
             Some(Ok(Response::Say(text))) => Ok(terminal.print_line(&text)?),
+            Some(Ok(Response::Patch(patch))) => Ok(terminal.print_patch(&patch)?),
             Some(Err(error)) => Err(error),
             None if line.is_empty() => Ok(()),
             None => agent.turn(line, "", terminal).map(drop),

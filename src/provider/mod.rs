@@ -14,6 +14,9 @@ use crate::{
     tool::Spec,
 };
 
+/// Code has about three and a half bytes to a token, and prose more.
+pub const BYTES_PER_TOKEN: usize = 3;
+
 pub struct Request<'a> {
     pub system: &'a str,
     pub tools: &'a [Spec],
@@ -44,8 +47,16 @@ pub struct Traits {
     pub can_be_led: bool,
 }
 
+/// The request is too long for the model's context.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct Overflow(String);
+
 pub trait Provider {
     fn traits(&self) -> &Traits;
+
+    /// The request's length in tokens. An estimate errs on the high side.
+    fn measure(&self, request: &Request) -> usize;
 
     /// Streams the reply to `observe`, and ends it early if that returns false.
     fn complete(&mut self, request: &Request, observe: &mut dyn FnMut(Delta) -> bool) -> Result<Completion>;

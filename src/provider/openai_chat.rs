@@ -5,7 +5,7 @@ use std::io::{BufRead, Read};
 use anyhow::{Context, Result, bail, ensure};
 use serde_json::{Value, json};
 
-use super::{Completion, Delta, Provider, Request, Traits};
+use super::{BYTES_PER_TOKEN, Completion, Delta, Overflow, Provider, Request, Traits};
 use crate::{
     config::{EditForm, Settings},
     message::{Call, Message},
@@ -15,6 +15,9 @@ use crate::{
 
 /// The most that one reply's stream may hold, framing included.
 const MAX_STREAM_BYTES: u64 = 256 << 20;
+/// Servers share no code for an overflow. These are OpenAI's, llama-server's, vLLM's and Ollama's.
+const OVERFLOW_SIGNS: [&str; 4] =
+    ["context_length_exceeded", "exceed_context_size_error", "maximum context length", "prompt too long"];
 
 pub struct OpenAiChat {
     traits: Traits,
@@ -93,16 +96,24 @@ impl Provider for OpenAiChat {
         &self.traits
     }
 
+    fn measure(&self, request: &Request) -> usize {
+        self.body(request).to_string().len() / BYTES_PER_TOKEN
+    }
+
     fn complete(&mut self, request: &Request, observe: &mut dyn FnMut(Delta) -> bool) -> Result<Completion> {
         let json = Some(self.body(request).to_string());
         let response =
             net::Request { url: &self.url, bearer: self.key.as_deref(), json, from_byte: 0 }.send()?;
         let status = response.status;
         if status != 200 {
-            bail!(
-                "the server answered HTTP {status}: {}",
-                self.complaint(&response.text().unwrap_or_default())
+            let body = response.text().unwrap_or_default();
+            let complaint = format!("the server answered HTTP {status}: {}", self.complaint(&body));
+            let words = body.to_lowercase();
+            ensure!(
+                status != 400 || !OVERFLOW_SIGNS.iter().any(|sign| words.contains(sign)),
+                Overflow(complaint)
             );
+            bail!(complaint);
         }
         let mut lines = response.take(MAX_STREAM_BYTES).lines();
         let (mut calls, mut finish) = (Calls::default(), None);

@@ -11,12 +11,12 @@ use console::Style;
 
 pub use input::Input;
 use progress::Progress;
-use text::harmless;
+use text::{exact, harmless};
 
-use crate::event::{Event, Frontend};
+use crate::event::{Answer, Approval, Event, Frontend};
 
-/// Lines of a command's output that the user is shown.
-const OUTPUT_LINES: usize = 12;
+/// Stands before each line of a command's output, so that none can pass for one of hako's own.
+const GUTTER: &str = "  │ ";
 
 /// Where the model's words go as they stream.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -33,6 +33,8 @@ pub struct Terminal {
     progress: Progress,
     /// The model's words have left the cursor in mid-line.
     mid_line: bool,
+    /// So has a command's output.
+    mid_output: bool,
     reader_left: bool,
 }
 
@@ -43,6 +45,7 @@ impl Terminal {
             prose: Prose::Stdout,
             progress: Progress::default(),
             mid_line: false,
+            mid_output: false,
             reader_left: false,
         }
     }
@@ -67,6 +70,15 @@ impl Terminal {
 
     pub fn print_line(&mut self, line: &str) -> io::Result<()> {
         self.print(&format!("{line}\n"))
+    }
+
+    /// Coloured for a terminal, and exact for anything else.
+    pub fn print_patch(&mut self, patch: &str) -> io::Result<()> {
+        if !io::stdout().is_terminal() {
+            return self.print(patch);
+        }
+        let styled = |line| writeln!(io::stdout(), "{}", diff_style(line).apply_to(harmless(line)));
+        patch.lines().try_for_each(styled)
     }
 
     /// The user's next line, or `None` at the end of input.
@@ -104,6 +116,18 @@ impl Terminal {
         if self.mid_line {
             self.stream("\n");
         }
+        if self.mid_output {
+            self.output("\n");
+        }
+    }
+
+    fn output(&mut self, text: &str) {
+        let mut shown = String::new();
+        for line in console::strip_ansi_codes(text).split_inclusive('\n') {
+            shown.extend([if self.mid_output { "" } else { GUTTER }, line]);
+            self.mid_output = !line.ends_with('\n');
+        }
+        to_stderr(&Style::new().dim(), &shown);
     }
 
     /// Later lines are indented, so that no part of `text` can pass for one of hako's own.
@@ -121,28 +145,42 @@ impl Frontend for Terminal {
             Event::Text("") => {}
             Event::Text(text) => self.stream(text),
             Event::ReplyEnded => self.settle(),
-            Event::Action(action) => self.note(&plain.cyan(), "· ", action),
+            Event::Action(action) => self.note(&plain.cyan(), "· ", &exact(action)),
             Event::Notice(notice) => self.note(&plain.dim(), "· ", notice),
             Event::Warning(warning) => self.note(&plain.yellow(), "! ", warning),
-            Event::Changed(diff) => {
-                for line in diff.lines() {
-                    let style = match line.chars().next() {
-                        Some('+') => Style::new().green(),
-                        Some('-') => Style::new().red(),
-                        _ => Style::new().dim(),
-                    };
-                    self.note(&style, "  ", line);
-                }
+            Event::Changed { was_proposed: true, .. } => {}
+            Event::Proposed(diff) | Event::Changed { diff, .. } => {
+                diff.lines().for_each(|line| self.note(&diff_style(line), "  ", line));
             }
-            Event::Output(output) => {
-                let (lines, dim) = (output.lines().collect::<Vec<_>>(), plain.dim());
-                let (earlier, shown) = lines.split_at(lines.len().saturating_sub(OUTPUT_LINES));
-                if !earlier.is_empty() {
-                    self.note(&dim, "  ", &format!("[{} earlier lines]", earlier.len()));
-                }
-                shown.iter().for_each(|line| self.note(&dim, "  ", line));
+            Event::Output(output) => self.output(output),
+        }
+    }
+
+    fn approve(&mut self, Approval { action, concern }: &Approval) -> Result<Option<Answer>> {
+        if !self.has_user() {
+            return Ok(None);
+        }
+        // What has scrolled off the screen is being approved too.
+        let size = match (action.lines().count(), action.chars().count()) {
+            (1, ..=200) => String::new(),
+            (1, length) => format!(" (all {length} characters)"),
+            (lines, _) => format!(" (all {lines} lines)"),
+        };
+        let summary = exact(action.lines().next().unwrap_or_default());
+        let summary =
+            if size.is_empty() { summary.into() } else { console::truncate_str(&summary, 60, "…") };
+        self.note(&Style::new().yellow(), "? ", &format!("{summary}{size}: {concern}"));
+        self.input.discard_typed();
+        while let Some(line) = self.read_line("  Allow it? A reason may follow no. [NO/yes/always] ")? {
+            let (word, rest) = line.trim().split_once([' ', ',', ':']).unwrap_or((line.trim(), ""));
+            match (word.to_lowercase().as_str(), rest.trim()) {
+                ("" | "n" | "no", reason) => return Ok(Some(Answer::No(reason.into()))),
+                ("y" | "yes" | "o" | "once", "") => return Ok(Some(Answer::Once)),
+                ("a" | "always", "") => return Ok(Some(Answer::Always)),
+                _ => {}
             }
         }
+        Ok(None)
     }
 
     fn choose(&mut self, question: &str, choices: &[&str]) -> Result<Option<usize>> {
@@ -151,7 +189,8 @@ impl Frontend for Terminal {
         }
         self.input.discard_typed();
         let prompt = format!(
-            "{question} [{}] ",
+            "{} [{}] ",
+            exact(question).replace('\n', "␊"),
             [&[choices[0].to_uppercase().as_str()], &choices[1..]].concat().join("/")
         );
         while let Some(answer) = self.read_line(&prompt)? {
@@ -161,6 +200,14 @@ impl Frontend for Terminal {
             }
         }
         Ok(None)
+    }
+}
+
+fn diff_style(line: &str) -> Style {
+    match line.chars().next() {
+        Some('+') => Style::new().green(),
+        Some('-') => Style::new().red(),
+        _ => Style::new().dim(),
     }
 }
 

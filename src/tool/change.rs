@@ -1,82 +1,65 @@
-//! `edit_file` and `write_file`.
-
-use std::collections::HashSet;
+//! `edit_file` and `write_file`: what a file would become. Nothing here touches the disk.
 
 use anyhow::{Context, Result, bail, ensure};
 
-use super::Outcome;
-use crate::workspace::{Place, Workspace, in_style_of, plain};
+use super::{elision, matching};
+use crate::workspace::{
+    MAX_FILE_BYTES, Place, Revision, Workspace,
+    text::{self, plain},
+};
 
-pub fn edit_file(workspace: &mut Workspace, file: &Place, old: &str, new: &str) -> Result<Outcome> {
-    let name = &file.name;
-    let stored = workspace
-        .read(file)?
-        .with_context(|| format!("there is no file {name}; create it with write_file"))?;
-    let (text, old, new) = (plain(&stored), plain(old), plain(new));
-    ensure!(!old.is_empty(), "\"old\" is empty; give text that is in {name}");
-    // Searching from both ends also finds two matches that overlap.
-    let (Some(start), Some(last)) = (text.find(&old), text.rfind(&old)) else {
-        bail!("\"old\" is not in {name}; read the file and copy the text exactly");
-    };
-    let line = |at: usize| text[..at].split('\n').count();
-    ensure!(
-        start == last,
-        "\"old\" is in {name} more than once, first at line {} and last at line {}; include more of the text around it",
-        line(start),
-        line(last)
-    );
-    let edited = [&text[..start], &new, &text[start + old.len()..]].concat();
-    store(workspace, file, Some(&stored), &in_style_of(&stored, &edited))
+pub enum Change {
+    Edit { old: String, new: String, whole_lines: bool },
+    Insert { after_line: usize, new: String },
+    Write { content: String },
 }
 
-pub fn write_file(workspace: &mut Workspace, file: &Place, content: &str) -> Result<Outcome> {
-    let Some(stored) = workspace.read(file)? else { return store(workspace, file, None, content) };
-    let name = &file.name;
-    ensure!(
-        stored.is_empty() || workspace.has_seen(file, &stored),
-        "{name} holds text that you have not read, so it was not replaced; read all of it first, or edit part of it"
-    );
-    ensure!(
-        !is_elided(&stored, content),
-        "the new {name} leaves out part of the file, so it was not written; give every line"
-    );
-    // Line ends that the model spelled out are meant.
-    let content = if content.contains("\r\n") && !stored.contains("\r\n") {
-        content
-    } else {
-        &in_style_of(&stored, &plain(content))
-    };
-    store(workspace, file, Some(&stored), content)
-}
-
-fn store(workspace: &mut Workspace, file: &Place, old: Option<&str>, new: &str) -> Result<Outcome> {
-    if old == Some(new) {
-        return Ok(format!("{} is unchanged", file.name).into());
+impl Change {
+    pub fn plan(&self, file: &Place, workspace: &Workspace) -> Result<Revision> {
+        let (name, before) = (&file.name, workspace.read(file)?);
+        let known =
+            before.as_ref().is_none_or(|stored| stored.is_empty() || workspace.seen.knows(file, stored));
+        let after = match (self, before.as_deref()) {
+            (Self::Edit { old, new, .. }, None | Some([])) if old.is_empty() => write(&[], new),
+            (Self::Edit { .. } | Self::Insert { .. }, None) => {
+                bail!("there is no file {name}; create it with write_file")
+            }
+            (Self::Edit { old, new, whole_lines }, Some(stored)) => edit(stored, old, new, *whole_lines),
+            _ if !known => bail!(
+                "{name} holds text that you have not read, so it was not changed; read all of it first, or edit part of it"
+            ),
+            (Self::Insert { after_line, new }, Some(stored)) => insert(stored, *after_line, new),
+            (Self::Write { content }, stored) => write(stored.unwrap_or_default(), content),
+        };
+        let after = after.with_context(|| format!("{name} was not changed"))?;
+        ensure!(after.len() as u64 <= MAX_FILE_BYTES, "{name} would be over the limit on a file's size");
+        Ok(Revision { before, after: Some(after) })
     }
-    let diff = workspace.write(file, old, new)?;
-    Ok(Outcome {
-        report: format!("{} {}", if old.is_some() { "Changed" } else { "Created" }, file.name),
-        diff: Some(diff),
-    })
 }
 
-/// Whether lines of `old` have given way to a note such as `// rest of the code unchanged`.
-fn is_elided(old: &str, new: &str) -> bool {
-    const COMMENTS: [&str; 6] = ["#", "//", "/*", "<!--", "--", "..."];
-    const HINTS: [&str; 8] = [
-        "...",
-        "…",
-        "rest of the",
-        "remaining code",
-        "existing code",
-        "unchanged",
-        "as before",
-        "remains the same",
-    ];
-    let [old, new] = [old, new].map(|text| text.lines().map(str::trim).collect::<HashSet<_>>());
-    let is_note = |line: &&str| {
-        COMMENTS.iter().any(|start| line.starts_with(start))
-            && HINTS.iter().any(|hint| line.to_lowercase().contains(hint))
-    };
-    old.difference(&new).count() >= new.difference(&old).count() && new.difference(&old).any(is_note)
+fn edit(stored: &[u8], old: &str, new: &str, whole_lines: bool) -> Result<Vec<u8>> {
+    let (text, old, new) = (plain(stored), plain(old), plain(new));
+    let (range, new) = matching::find(&text, &old, &new, whole_lines)?;
+    elision::check(&text[range.clone()], &new)?;
+    text::splice(stored, range, &new)
+}
+
+fn insert(stored: &[u8], after_line: usize, new: &str) -> Result<Vec<u8>> {
+    let (text, new) = (plain(stored), plain(new));
+    ensure!(after_line <= text.lines().count(), "it has only {} lines", text.lines().count());
+    let at = text.split_inclusive('\n').take(after_line).map(str::len).sum();
+    let new = new.strip_suffix('\n').unwrap_or(&new);
+    let lines = if at == 0 || text[..at].ends_with('\n') { format!("{new}\n") } else { format!("\n{new}") };
+    text::splice(stored, at..at, &lines)
+}
+
+fn write(stored: &[u8], content: &str) -> Result<Vec<u8>> {
+    let (old, new) = (plain(stored), plain(content));
+    elision::check(&old, &new)?;
+    if stored.is_empty() {
+        return Ok(content.into());
+    }
+    // Line ends that the model spelled out are meant.
+    let converts = content.contains("\r\n") && !stored.contains(&b'\r');
+    text::rewrite(stored, if converts { content.trim_start_matches('\u{FEFF}') } else { &new })
 }

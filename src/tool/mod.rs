@@ -1,9 +1,13 @@
 //! Tools. A model's call is parsed once into an [`Action`]; that value is permitted, then run.
 
+mod aliases;
 mod change;
+mod elision;
+pub mod guarded;
+mod indentation;
+mod matching;
 mod read;
 mod search;
-pub mod secret;
 mod shell;
 mod spec;
 
@@ -11,68 +15,59 @@ use std::time::Duration;
 
 use anyhow::Result;
 
+pub use change::Change;
+pub use shell::{Invocation, Shell};
 pub use spec::{SPECS, Spec, parse};
 
 use crate::workspace::{Place, Workspace};
 
 pub enum Action {
-    Read { file: Place, first_line: usize, most_lines: usize },
-    List { folder: Place },
-    Search { pattern: String, within: Place },
-    Edit { file: Place, old: String, new: String },
-    Write { file: Place, content: String },
-    Shell { command: String, timeout: Duration },
+    Look(Place, Look),
+    Change(Place, Change),
+    Run {
+        command: String,
+        timeout: Duration,
+        background: bool,
+    },
+    /// Reads a command in the background, after waiting up to `patience` for it to end.
+    Job {
+        number: usize,
+        patience: Duration,
+        stop: bool,
+    },
 }
 
-pub struct Outcome {
-    /// What the model is told.
-    pub report: String,
-    /// What the user is shown.
-    pub diff: Option<String>,
+pub enum Look {
+    Read { first_line: usize, most_lines: usize },
+    List,
+    Search { pattern: String },
 }
 
-impl From<String> for Outcome {
-    fn from(report: String) -> Self {
-        Self { report, diff: None }
+impl Look {
+    pub const WHOLE_FILE: Self = Self::Read { first_line: 1, most_lines: usize::MAX };
+
+    /// No report is much longer than `most_bytes`.
+    pub fn run(&self, place: &Place, workspace: &mut Workspace, most_bytes: usize) -> Result<String> {
+        match self {
+            Self::Read { first_line, most_lines } => {
+                read::read_file(workspace, place, *first_line, *most_lines, most_bytes)
+            }
+            Self::List => read::list_dir(place, most_bytes),
+            Self::Search { pattern } => search::search(workspace, pattern, place, most_bytes),
+        }
     }
 }
 
 impl Action {
-    /// No report is much longer than `most_bytes`.
-    pub fn run(&self, workspace: &mut Workspace, most_bytes: usize) -> Result<Outcome> {
-        match self {
-            Self::Read { file, first_line, most_lines } => {
-                read::read_file(workspace, file, *first_line, *most_lines, most_bytes).map(Outcome::from)
-            }
-            Self::List { folder } => read::list_dir(folder, most_bytes).map(Outcome::from),
-            Self::Search { pattern, within } => {
-                search::search(workspace, pattern, within, most_bytes).map(Outcome::from)
-            }
-            Self::Edit { file, old, new } => change::edit_file(workspace, file, old, new),
-            Self::Write { file, content } => change::write_file(workspace, file, content),
-            Self::Shell { command, timeout } => {
-                shell::run_shell(workspace, command, *timeout, most_bytes).map(Outcome::from)
-            }
-        }
-    }
-
-    /// The path that the action reads or changes.
-    pub fn place(&self) -> Option<&Place> {
-        match self {
-            Self::Read { file, .. } | Self::Edit { file, .. } | Self::Write { file, .. } => Some(file),
-            Self::List { folder } | Self::Search { within: folder, .. } => Some(folder),
-            Self::Shell { .. } => None,
-        }
-    }
-
     pub fn describe(&self) -> String {
         match self {
-            Self::Read { file, .. } => format!("read {}", file.name),
-            Self::List { folder } => format!("list {}", folder.name),
-            Self::Search { pattern, within } => format!("search {} for {pattern}", within.name),
-            Self::Edit { file, .. } => format!("edit {}", file.name),
-            Self::Write { file, .. } => format!("write {}", file.name),
-            Self::Shell { command, .. } => format!("run {command}"),
+            Self::Look(file, Look::Read { .. }) => format!("read {}", file.name),
+            Self::Look(folder, Look::List) => format!("list {}", folder.name),
+            Self::Look(within, Look::Search { pattern }) => format!("search {} for {pattern}", within.name),
+            Self::Change(file, Change::Write { .. }) => format!("write {}", file.name),
+            Self::Change(file, _) => format!("edit {}", file.name),
+            Self::Run { command, .. } => format!("run {command}"),
+            Self::Job { number, stop, .. } => format!("{} job {number}", if *stop { "stop" } else { "read" }),
         }
     }
 }

@@ -3,7 +3,7 @@
 use anyhow::{Context, Result, ensure};
 
 use super::Lines;
-use crate::workspace::{self, Place, Workspace};
+use crate::workspace::{self, Place, Workspace, text::plain};
 
 pub fn read_file(
     workspace: &mut Workspace,
@@ -13,16 +13,17 @@ pub fn read_file(
     most_bytes: usize,
 ) -> Result<String> {
     let stored = workspace.read(file)?.with_context(|| format!("there is no file {}", file.name))?;
-    let text = workspace::plain(&stored);
+    let text = plain(&stored);
     let total = text.lines().count();
     if first_line == 1 && total <= most_lines && text.len() <= most_bytes {
-        workspace.mark_seen(file, &stored);
+        workspace.seen.give(file, &stored, 0, None);
         return Ok(text);
     }
     ensure!(first_line <= total, "{} has only {total} lines", file.name);
-    let (mut page, wanted) = (Lines::new(most_bytes), text.lines().skip(first_line - 1).take(most_lines));
+    let (mut page, mut wanted) = (Lines::new(most_bytes), text.lines().skip(first_line - 1).take(most_lines));
     let mut last = first_line - 1 + wanted.clone().take_while(|line| page.push(line)).count();
-    if let Some(line) = wanted.take(1).find(|_| last < first_line) {
+    workspace.seen.give(file, &stored, first_line - 1, (last < total).then_some(last));
+    if let Some(line) = wanted.next().filter(|_| last < first_line) {
         page.text = format!(
             "{} [the rest of this line is left out]\n",
             &line[..line.floor_char_boundary(most_bytes)]

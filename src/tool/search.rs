@@ -1,10 +1,17 @@
-//! `search`, on ripgrep's crates.
+//! `search`, on ripgrep's crates. Threads take files in any order, and the report is in order of path.
+
+use std::{
+    collections::BTreeMap,
+    path::{Path, PathBuf},
+    sync::RwLock,
+};
 
 use anyhow::{Result, ensure};
-use grep_regex::RegexMatcherBuilder;
-use grep_searcher::{BinaryDetection, SearcherBuilder, sinks::Lossy};
+use grep_regex::{RegexMatcher, RegexMatcherBuilder};
+use grep_searcher::{BinaryDetection, Searcher, SearcherBuilder, sinks::Lossy};
+use ignore::WalkState;
 
-use super::{Lines, secret};
+use super::{Lines, guarded};
 use crate::{
     interrupt,
     workspace::{Place, Workspace, walk},
@@ -15,37 +22,83 @@ const MAX_LINE_BYTES: usize = 240;
 pub fn search(workspace: &Workspace, pattern: &str, within: &Place, most_bytes: usize) -> Result<String> {
     ensure!(within.real.exists(), "there is no file or folder {}", within.name);
     let matcher = RegexMatcherBuilder::new().multi_line(true).crlf(true).build(pattern)?;
-    let mut searcher = SearcherBuilder::new()
-        .binary_detection(BinaryDetection::quit(0))
-        .line_terminator(grep_matcher::LineTerminator::crlf())
-        .build();
     // Permission for a folder does not cover the guarded files under it.
-    let guarded_allowed = secret::guard(within).is_some();
-    let mut matches = Lines::new(most_bytes);
-    let files = walk(&within.real)
-        .build()
-        .flatten()
-        .filter(|entry| entry.file_type().is_some_and(|kind| kind.is_file()));
-    for file in files.map(|entry| workspace.place(entry.into_path())) {
-        interrupt::check()?;
-        if !guarded_allowed && secret::guard(&file).is_some() {
-            continue;
-        }
-        let found = Lossy(|number, line| {
-            let line = line.trim_end_matches(['\r', '\n']);
-            let (shown, rest) = line.split_at(line.floor_char_boundary(MAX_LINE_BYTES));
-            Ok(matches.push(&format!(
-                "{}:{number}:{shown}{}",
-                file.name,
-                if rest.is_empty() { "" } else { " […]" }
-            )))
-        });
-        if let Err(error) = searcher.search_path(&matcher, &file.real, found) {
-            matches.push(&format!("[{} was not searched: {error}]", file.name));
-        }
-        if matches.full {
-            break;
+    let guarded_allowed = guarded::for_reading(within).is_some();
+    let found = &RwLock::new(Found { files: BTreeMap::new(), bytes: 0, most_bytes });
+    walk(&within.real).build_parallel().run(|| {
+        let matcher = matcher.clone();
+        let mut searcher = SearcherBuilder::new()
+            .binary_detection(BinaryDetection::quit(0))
+            .line_terminator(grep_matcher::LineTerminator::crlf())
+            .build();
+        Box::new(move |entry| {
+            let Ok(entry) = entry else { return WalkState::Continue };
+            if interrupt::requested() {
+                return WalkState::Quit;
+            } else if found.read().expect("no thread panics").is_beyond(entry.path()) {
+                return WalkState::Skip;
+            } else if entry.file_type().is_some_and(|kind| kind.is_file()) {
+                let lines = matches_in(entry.path(), &mut searcher, &matcher, most_bytes);
+                let file = (!lines.is_empty()).then(|| workspace.place(entry.into_path()));
+                if let Some(file) =
+                    file.filter(|file| guarded_allowed || guarded::for_reading(file).is_none())
+                {
+                    found.write().expect("no thread panics").add(file, lines);
+                }
+            }
+            WalkState::Continue
+        })
+    });
+    interrupt::check()?;
+    let mut report = Lines::new(most_bytes);
+    for line in found.read().expect("no thread panics").files.values().flatten() {
+        report.push(line);
+    }
+    Ok(report.finish("[no matches]", "[more matches left out; narrow the pattern or the path]"))
+}
+
+fn matches_in(
+    path: &Path,
+    searcher: &mut Searcher,
+    matcher: &RegexMatcher,
+    most_bytes: usize,
+) -> Vec<String> {
+    let (mut lines, mut bytes) = (Vec::new(), 0);
+    let sink = Lossy(|number, line| {
+        let line = line.trim_end_matches(['\r', '\n']);
+        let (shown, rest) = line.split_at(line.floor_char_boundary(MAX_LINE_BYTES));
+        lines.push(format!("{number}:{shown}{}", if rest.is_empty() { "" } else { " […]" }));
+        bytes += shown.len() + 2;
+        Ok(bytes < most_bytes)
+    });
+    if let Err(error) = searcher.search_path(matcher, path, sink) {
+        lines.push(format!(" [not searched: {error}]"));
+    }
+    lines
+}
+
+/// The matches of the earliest files so far, which are just enough to fill a report.
+struct Found {
+    files: BTreeMap<PathBuf, Vec<String>>,
+    bytes: usize,
+    most_bytes: usize,
+}
+
+impl Found {
+    fn add(&mut self, file: Place, lines: Vec<String>) {
+        let size = |lines: &[String]| lines.iter().map(|line| line.len() + 1).sum::<usize>();
+        let lines: Vec<_> = lines.iter().map(|line| format!("{}:{line}", file.name)).collect();
+        self.bytes += size(&lines);
+        self.files.insert(file.real, lines);
+        while let Some(last) =
+            self.files.last_entry().filter(|last| self.bytes - size(last.get()) > self.most_bytes)
+        {
+            self.bytes -= size(&last.remove());
         }
     }
-    Ok(matches.finish("[no matches]", "[more matches left out; narrow the pattern or the path]"))
+
+    /// Whether nothing at or under `path` can make it into the report.
+    fn is_beyond(&self, path: &Path) -> bool {
+        self.bytes > self.most_bytes && self.files.last_key_value().is_some_and(|(last, _)| path > last)
+    }
 }

@@ -4,16 +4,17 @@
 
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use serde_json::{Map, Value, json};
 
-use super::Action;
+use super::{Action, Change, Look, aliases, shell};
 use crate::{
     message::Call,
     workspace::{Place, Workspace},
 };
 
-const DEFAULT_TIMEOUT_SECONDS: usize = 120;
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(120);
+const JOB_PATIENCE: Duration = Duration::from_secs(2);
 
 pub struct Spec {
     pub name: &'static str,
@@ -21,7 +22,7 @@ pub struct Spec {
     required: &'static [&'static str],
     /// Each with its JSON type. Required parameters are all strings.
     optional: &'static [(&'static str, &'static str)],
-    action: fn(&Arguments) -> Result<Action>,
+    action: fn(&mut Arguments) -> Result<Action>,
 }
 
 pub const SPECS: &[Spec] = &[
@@ -31,9 +32,16 @@ pub const SPECS: &[Spec] = &[
         required: &["path"],
         optional: &[("offset", "integer"), ("limit", "integer")],
         action: |arguments| {
+            let place = arguments.path()?;
+            if let Some(Value::Array(range)) = arguments.take("view_range") {
+                let lines = range.into_iter().filter(|line| line.as_u64().is_some());
+                arguments.values.extend(["offset", "end_line"].map(String::from).into_iter().zip(lines));
+            }
             let first_line = arguments.number("offset")?.unwrap_or(1);
-            let most_lines = arguments.number("limit")?.unwrap_or(usize::MAX);
-            Ok(Action::Read { file: arguments.path()?, first_line, most_lines })
+            let to_last = arguments.number("end_line")?.map(|last| last.saturating_sub(first_line) + 1);
+            let most_lines = arguments.number("limit")?.or(to_last).unwrap_or(usize::MAX);
+            let look = if place.real.is_dir() { Look::List } else { Look::Read { first_line, most_lines } };
+            Ok(Action::Look(place, look))
         },
     },
     Spec {
@@ -41,7 +49,7 @@ pub const SPECS: &[Spec] = &[
         description: "List a folder",
         required: &["path"],
         optional: &[],
-        action: |arguments| Ok(Action::List { folder: arguments.path_or_root()? }),
+        action: |arguments| Ok(Action::Look(arguments.path_or_root()?, Look::List)),
     },
     Spec {
         name: "search",
@@ -49,7 +57,7 @@ pub const SPECS: &[Spec] = &[
         required: &["pattern"],
         optional: &[("path", "string")],
         action: |arguments| {
-            Ok(Action::Search { pattern: arguments.text("pattern")?, within: arguments.path_or_root()? })
+            Ok(Action::Look(arguments.path_or_root()?, Look::Search { pattern: arguments.text("pattern")? }))
         },
     },
     Spec {
@@ -58,11 +66,16 @@ pub const SPECS: &[Spec] = &[
         required: &["path", "old", "new"],
         optional: &[],
         action: |arguments| {
-            Ok(Action::Edit {
-                file: arguments.path()?,
-                old: arguments.text("old")?,
-                new: arguments.text("new")?,
-            })
+            let file = arguments.path()?;
+            let change = match arguments.whole_number("insert_line")? {
+                Some(after_line) => Change::Insert { after_line, new: arguments.text("new")? },
+                None => Change::Edit {
+                    old: arguments.text("old")?,
+                    new: arguments.text("new")?,
+                    whole_lines: false,
+                },
+            };
+            Ok(Action::Change(file, change))
         },
     },
     Spec {
@@ -71,27 +84,38 @@ pub const SPECS: &[Spec] = &[
         required: &["path", "content"],
         optional: &[],
         action: |arguments| {
-            Ok(Action::Write { file: arguments.path()?, content: arguments.text("content")? })
+            Ok(Action::Change(arguments.path()?, Change::Write { content: arguments.text("content")? }))
         },
     },
     Spec {
         name: "run_shell",
-        description: "Run a command; timeout is in seconds",
+        description: "Run a command, with & for the background; timeout is in seconds",
         required: &["cmd"],
         optional: &[("timeout", "integer")],
         action: |arguments| {
-            let seconds = arguments.number("timeout")?.unwrap_or(DEFAULT_TIMEOUT_SECONDS);
-            Ok(Action::Shell {
-                command: arguments.text("cmd")?,
-                timeout: Duration::from_secs(seconds as u64),
+            let command = arguments.command()?;
+            let seconds =
+                arguments.number("timeout")?.or(arguments.number("timeout_ms")?.map(|ms| ms.div_ceil(1000)));
+            let timeout = seconds.map(|seconds| Duration::from_secs(seconds as u64));
+            let background = arguments.take("background").is_some_and(|value| is_set(&value));
+            Ok(match shell::job_request(&command) {
+                Some((number, stop)) => {
+                    Action::Job { number, patience: timeout.unwrap_or(JOB_PATIENCE), stop }
+                }
+                None => Action::Run { command, timeout: timeout.unwrap_or(DEFAULT_TIMEOUT), background },
             })
         },
     },
 ];
 
 impl Spec {
-    pub fn named(name: &str) -> Option<&'static Self> {
-        SPECS.iter().find(|spec| spec.name.eq_ignore_ascii_case(name))
+    /// Whether models call any tool by this name.
+    pub fn exists(name: &str) -> bool {
+        aliases::is_editor(name) || Self::named(name).is_some()
+    }
+
+    fn named(name: &str) -> Option<&'static Self> {
+        SPECS.iter().find(|spec| Some(spec.name) == aliases::canonical(aliases::TOOLS, name))
     }
 
     /// The tool as OpenAI describes one, which is also what local models were trained on.
@@ -107,45 +131,86 @@ impl Spec {
 
 /// The error tells the model how to correct the call.
 pub fn parse(call: &Call, workspace: &Workspace) -> Result<Action> {
-    let Some(spec) = Spec::named(&call.name) else {
-        let names: Vec<_> = SPECS.iter().map(|spec| spec.name).collect();
-        bail!("there is no tool {:?}; the tools are {}", call.name, names.join(", "));
-    };
     let json = if call.arguments.trim().is_empty() { "{}" } else { &call.arguments };
-    let values = serde_json::from_str(json)
-        .with_context(|| format!("the arguments of {} are not a JSON object", spec.name))?;
-    (spec.action)(&Arguments { values, workspace })
-        .with_context(|| format!("{}({})", spec.name, spec.required.join(", ")))
+    let mut given: Map<_, _> = serde_json::from_str(json)
+        .with_context(|| format!("the arguments of {} are not a JSON object", call.name))?;
+    let operation = aliases::is_editor(&call.name).then(|| given.remove("command")).flatten();
+    let name = operation.as_ref().and_then(Value::as_str).unwrap_or(&call.name);
+    let Some(spec) = Spec::named(name) else {
+        let names: Vec<_> = SPECS.iter().map(|spec| spec.name).collect();
+        bail!("there is no tool {name:?}; the tools are {}", names.join(", "));
+    };
+    let build = || {
+        let mut arguments = Arguments::new(given, workspace)?;
+        let action = (spec.action)(&mut arguments)?;
+        // To pass over `append` or `cwd` would be to do something other than what was asked.
+        if let Some((name, _)) = arguments.values.iter().find(|(_, value)| is_set(value)) {
+            ensure!(matches!(action, Action::Look(..)), "there is no parameter {name:?}");
+        }
+        Ok(action)
+    };
+    build().with_context(|| format!("{}({})", spec.name, spec.required.join(", ")))
 }
 
+fn is_set(value: &Value) -> bool {
+    !matches!(value.to_string().to_lowercase().trim_matches('"'), "false" | "" | "0" | "[]")
+}
+
+/// What is left of a call's arguments, under hako's names.
 struct Arguments<'a> {
     values: Map<String, Value>,
     workspace: &'a Workspace,
 }
 
-impl Arguments<'_> {
-    fn get(&self, name: &str) -> Option<&Value> {
-        self.values.get(name).filter(|value| !value.is_null())
+impl<'a> Arguments<'a> {
+    fn new(given: Map<String, Value>, workspace: &'a Workspace) -> Result<Self> {
+        let mut values = Map::new();
+        for (name, value) in given.into_iter().filter(|(_, value)| !value.is_null()) {
+            let name = aliases::canonical(aliases::PARAMETERS, &name).unwrap_or(&name);
+            if name != aliases::IGNORED {
+                let known = values.entry(name).or_insert_with(|| value.clone());
+                ensure!(*known == value, "\"{name}\" is given twice");
+            }
+        }
+        Ok(Self { values, workspace })
     }
 
-    fn text(&self, name: &str) -> Result<String> {
-        let value = self.get(name).with_context(|| format!("\"{name}\" is missing"))?;
-        value.as_str().map(String::from).with_context(|| format!("\"{name}\" must be a string"))
+    fn take(&mut self, name: &str) -> Option<Value> {
+        self.values.remove(name)
     }
 
-    /// Models often quote numbers, and write zero for "not set".
-    fn number(&self, name: &str) -> Result<Option<usize>> {
-        let Some(value) = self.get(name) else { return Ok(None) };
-        let number = value.as_u64().map(|number| number as usize).or_else(|| value.as_str()?.parse().ok());
-        Ok(Some(number.with_context(|| format!("\"{name}\" must be a whole number"))?)
-            .filter(|&number| number > 0))
+    fn text(&mut self, name: &str) -> Result<String> {
+        let value = self.take(name).with_context(|| format!("\"{name}\" is missing"))?;
+        serde_json::from_value(value).ok().with_context(|| format!("\"{name}\" must be a string"))
     }
 
-    fn path(&self) -> Result<Place> {
+    /// Some models give a command as its words.
+    fn command(&mut self) -> Result<String> {
+        if !self.values.get("cmd").is_some_and(Value::is_array) {
+            return self.text("cmd");
+        }
+        let words: Vec<String> = serde_json::from_value(self.take("cmd").unwrap_or_default())?;
+        Ok(shlex::try_join(words.iter().map(String::as_str))?)
+    }
+
+    /// Models often quote numbers.
+    fn whole_number(&mut self, name: &str) -> Result<Option<usize>> {
+        let number = |value: Value| value.as_f64().or_else(|| value.as_str()?.parse().ok());
+        let whole = |value| number(value).filter(|number| *number >= 0.0 && number.fract() == 0.0);
+        let checked = |value| whole(value).with_context(|| format!("\"{name}\" must be a whole number"));
+        self.take(name).map(|value| Ok(checked(value)? as usize)).transpose()
+    }
+
+    /// They also write zero for "not set".
+    fn number(&mut self, name: &str) -> Result<Option<usize>> {
+        Ok(self.whole_number(name)?.filter(|&number| number > 0))
+    }
+
+    fn path(&mut self) -> Result<Place> {
         self.workspace.locate(&self.text("path")?)
     }
 
-    fn path_or_root(&self) -> Result<Place> {
-        if self.get("path").is_some() { self.path() } else { self.workspace.locate(".") }
+    fn path_or_root(&mut self) -> Result<Place> {
+        if self.values.contains_key("path") { self.path() } else { self.workspace.locate(".") }
     }
 }

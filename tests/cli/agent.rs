@@ -4,7 +4,7 @@ use serde_json::json;
 
 use crate::support::{
     assert_has,
-    chat::{Chat, call, raw_call, say, stream},
+    chat::{Chat, call, calls, edit, raw_call, read, say, shell, texts},
     http::response,
 };
 
@@ -63,15 +63,53 @@ fn a_malformed_call_is_fed_back_a_limited_number_of_times() {
 
 #[test]
 fn a_model_that_never_finishes_is_stopped() {
-    let (_chat, sandbox) = Chat::start([call("list_dir", json!({ "path": "." }))]);
+    let (chat, sandbox) = Chat::answering(|request| read(&format!("file{}", texts(request).len())));
     sandbox.ask("go").ends(1, "50 steps");
+    sandbox.configure("max_steps = 3");
+    sandbox.ask("go").ends(1, "3 steps");
+    assert_eq!(chat.requests().len(), 53);
+}
+
+#[test]
+fn repeated_calls_are_corrected_and_then_stopped() {
+    for (round, corrected_at, requests) in [
+        (vec![shell("ls")], 3, 5),
+        (vec![shell("ls"), shell("ls -a")], 5, 7),
+        (vec![edit("f", "a", "b"), edit("f", "b", "a")], 5, 7),
+    ] {
+        let mut replies = round.into_iter().cycle();
+        let (chat, sandbox) = Chat::answering(move |_| replies.next().unwrap());
+        sandbox.write("f", "a");
+        sandbox.ask("go").ends(1, "kept making the same calls");
+        let corrected = (1..requests).find(|&request| chat.told(request).contains("Do something else"));
+        assert_eq!((corrected, chat.requests().len()), (Some(corrected_at), requests));
+    }
+}
+
+#[test]
+fn a_test_may_be_run_again_after_each_edit() {
+    let steps =
+        (0..8).flat_map(|step| [edit("f", &step.to_string(), &(step + 1).to_string()), shell("false")]);
+    let (chat, sandbox) = Chat::playing([("go", steps.collect())]);
+    sandbox.write("f", "0");
+    sandbox.ask("go").ok();
+    assert!(sandbox.read("f") == "8" && !chat.results().concat().contains("Do something else"));
+}
+
+#[test]
+fn repeated_text_is_stopped_and_kept_out_of_the_context() {
+    const ROUND: &str = "I will look at the file. Then I will fix it. ";
+    let table = format!("```\n{}```", "0, 0, 0, 0,\n".repeat(200));
+    let (chat, sandbox) = Chat::start([say(&format!("Well. {}", ROUND.repeat(300))), say(&table)]);
+    assert!(sandbox.feed(&[], "go\n").ends(1, "kept repeating the same text").stdout.len() < 800);
+    assert_eq!(sandbox.feed(&[], "again\n").ok().stdout.trim(), table);
+    assert_eq!(chat.context()[2].matches("look at the file").count(), 1);
 }
 
 #[test]
 fn parallel_calls_each_get_their_result() {
-    let piece = |id, path| json!({ "tool_calls": [{ "id": id, "function": { "name": "read_file", "arguments": json!({ "path": path }).to_string() } }] });
-    let (chat, sandbox) =
-        Chat::start([stream([piece("x", "missing"), piece("y", "b")], "stop"), say("Read.")]);
+    let reads = ["missing", "b"].map(|path| ("read_file", json!({ "path": path })));
+    let (chat, sandbox) = Chat::start([calls(&reads), say("Read.")]);
     sandbox.write("b", "bee");
     sandbox.ask("go").ends(0, "there is no file missing");
     assert_eq!(chat.told(1), "bee");
@@ -89,7 +127,7 @@ fn named_files_and_piped_input_are_attached_and_history_only_grows() {
         "my notes.md\n````markdown\n```\nN\n```\n````\n\nsrc/a.py\n```python\nA = 1\n```\n\n```\nsee other.py\n```\n\nCompare",
     );
 
-    sandbox.feed(&["--trust"], "read other.py\n\nand other.py again\n:clear\nother.py\n").ok();
+    sandbox.feed(&["--trust", "--new"], "read other.py\n\nand other.py again\n:clear\nother.py\n").ok();
     let requests = chat.requests();
     let [first, second] = [1, 2].map(|index| requests[index]["messages"].as_array().unwrap());
     assert!(second.starts_with(first) && requests[1]["tools"] == requests[2]["tools"]);

@@ -3,11 +3,18 @@
 //! Ignored tests need the real model that `scripts/test.sh` fetches.
 
 mod agent;
+mod compaction;
+mod edits;
+mod git;
 mod local;
 mod permissions;
 mod pull;
+mod sandbox;
+mod sessions;
 mod settings;
+mod shell;
 mod support;
 mod terminal;
 mod tools;
+mod undo;
 mod whole_file;

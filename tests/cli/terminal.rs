@@ -1,14 +1,14 @@
 //! With a person at the keyboard.
 
-use serde_json::json;
-
 use crate::support::{
     assert_has,
-    chat::{Chat, call, say},
+    chat::{Chat, edit, read, say, shell},
     hub,
     pty::Pty,
-    real_model,
+    real_model, wait_until,
 };
+
+const APPROVE: &str = "[NO/yes/always] ";
 
 #[test]
 #[ignore = "needs the real model"]
@@ -33,7 +33,6 @@ fn the_first_run_gets_a_model_then_trust_then_a_prompt() {
 
 #[test]
 fn commands_are_asked_about_and_can_be_interrupted() {
-    let shell = |command| call("run_shell", json!({ "cmd": command }));
     let (chat, sandbox) = Chat::start([
         shell("touch a #\r\u{1B}[2Kls"),
         shell("touch b; sleep 600"),
@@ -41,11 +40,9 @@ fn commands_are_asked_about_and_can_be_interrupted() {
     ]);
     let mut pty = Pty::spawn(sandbox.command(&["--trust"]));
     pty.answer("› ", "go");
-    assert_has(&pty.answer("[NO/yes] ", ""), "run touch a #␍␛[2Kls");
-    pty.answer("[NO/yes] ", "y");
-    for _ in (0..6000).take_while(|_| !sandbox.path("b").exists()) {
-        std::thread::sleep(std::time::Duration::from_millis(10));
-    }
+    assert_has(&pty.answer(APPROVE, ""), "run touch a #␍␛[2Kls");
+    pty.answer(APPROVE, "y");
+    wait_until(|| sandbox.path("b").exists());
     pty.interrupt();
     assert_has(&pty.answer("› ", "again"), "interrupted");
     assert_has(&pty.answer("› ", ":nonsense"), "␛]0;x␇Back.");
@@ -56,9 +53,68 @@ fn commands_are_asked_about_and_can_be_interrupted() {
 
 #[test]
 fn an_interrupted_turn_is_exit_code_130() {
-    let (_chat, sandbox) = Chat::start([call("run_shell", json!({ "cmd": "true" }))]);
+    let (_chat, sandbox) = Chat::start([shell("true")]);
     let mut pty = Pty::spawn(sandbox.command(&["--trust", "-p", "go"]));
-    pty.expect("[NO/yes] ");
+    pty.expect(APPROVE);
     pty.interrupt();
     assert_eq!(pty.exit_code(), 130);
+}
+
+#[test]
+fn the_answers_are_once_always_and_no_with_a_reason() {
+    let commands = ["echo a >> log", "echo a >> log", "echo a >> log", "echo b >> log", "touch ~/outside"];
+    let (chat, sandbox) =
+        Chat::playing([("go", commands.map(shell).into()), ("again", vec![shell(commands[0])])]);
+    let mut pty = Pty::spawn(sandbox.command(&["--trust"]));
+    pty.answer("› ", "go");
+    for answer in ["maybe", "once", "always", "no, use make", "yes"] {
+        pty.answer(APPROVE, answer);
+    }
+    pty.answer("› ", ":permissions log");
+    assert_has(&pty.answer("› ", ":q"), "refused  run echo b >> log (the user did not allow this: use make)");
+    assert_eq!(pty.exit_code(), 0);
+    assert_has(&chat.results()[3], "use make");
+    // A command that the user approved by itself is not confined.
+    assert!(sandbox.path("~/outside").exists());
+
+    sandbox.feed(&["--trust"], "again\n:permissions clear\nagain\n").ends(0, "nobody to ask");
+    assert_eq!(sandbox.read("log"), "a\n".repeat(4));
+}
+
+#[test]
+fn at_the_ask_level_an_edit_is_shown_first_and_yields_to_the_users_own() {
+    let (chat, sandbox) = Chat::playing([("go", vec![edit("f", "a", "b"), read("f"), edit("f", "a", "c")])]);
+    sandbox.write("f", "a\n");
+    let mut pty = Pty::spawn(sandbox.command(&["--trust"]));
+    pty.answer("› ", ":level ask");
+    pty.answer("› ", "go");
+    assert_has(&pty.expect(APPROVE), "-a\r\n  +b");
+    sandbox.write("f", "a\nmine\n");
+    pty.answer("", "y");
+    pty.answer(APPROVE, "y");
+    assert!(!pty.expect("› ").contains("+c"));
+    assert_has(&chat.results()[0], "changed in the meantime");
+    assert_eq!(sandbox.read("f"), "c\nmine\n");
+}
+
+#[test]
+fn nothing_can_hide_in_a_question_or_pose_as_one() {
+    let padded = format!("rm a;{}ls\u{200B}\u{202E}é{}ls", " ".repeat(900), "\n".repeat(300));
+    let forged = r"printf '\033[2J\033]0;x\007\n? run ls\n'; until [ -e seen ]; do sleep 0.01; done";
+    let (_chat, sandbox) =
+        Chat::playing([("go", vec![shell(&padded), edit("link", "a", "b"), shell(forged)])]);
+    sandbox.write("~/real.txt", "a");
+    sandbox.sh("ln -s ~/real.txt link");
+    let mut pty = Pty::spawn(sandbox.command(&["--trust"]));
+    pty.answer("› ", "go");
+    let question = pty.answer(APPROVE, "n");
+    for part in [r"rm a; [900 blanks] ls\u{200b}\u{202e}é", "[299 blank lines]", "(all 301 lines)"] {
+        assert_has(&question, part);
+    }
+    assert_has(&pty.answer(APPROVE, "n"), "/home/real.txt: it is outside the project");
+    pty.answer(APPROVE, "y");
+    // The output comes while the command is still running.
+    assert!(!pty.expect("\n  │ ? run ls").contains('\u{1B}'));
+    sandbox.write("seen", "");
+    pty.expect("Done.");
 }

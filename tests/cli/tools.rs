@@ -1,7 +1,4 @@
-use std::{
-    fs::{self, Permissions},
-    os::unix::fs::{PermissionsExt, symlink},
-};
+//! Reading, listing and searching, and the names that tools go by.
 
 use serde_json::{Value, json};
 
@@ -11,61 +8,11 @@ use crate::support::{
 };
 
 /// Makes one call, and returns what the model is told.
-fn result(name: &str, arguments: Value, request: &str, prepare: impl Fn(&Sandbox)) -> (String, Sandbox) {
+fn result(name: &str, arguments: Value, prepare: impl Fn(&Sandbox)) -> String {
     let (chat, sandbox) = Chat::start([call(name, arguments), say("Done.")]);
-    let sandbox = sandbox.with("HAKO_API_KEY", "secret");
     prepare(&sandbox);
-    sandbox.ask(request).ok();
-    (chat.told(1), sandbox)
-}
-
-#[test]
-fn an_edit_changes_only_its_own_bytes() {
-    let cases: [(&[u8], _, _, &[u8], _); 8] = [
-        (b"a\r\nb\r\nc", "b", "x\ny", b"a\r\nx\r\ny\r\nc", "Changed"),
-        (b"a\r\nb\nc\r\nd\n", "c\nd", "c\nD", b"a\r\nb\nc\r\nD\r\n", "Changed"),
-        (b"\xEF\xBB\xBFcaf\xC3\xA9\n", "café", "tea", b"\xEF\xBB\xBFtea\n", "Changed"),
-        (b"x\ny\nx\n", "x", "z", b"x\ny\nx\n", "first at line 1 and last at line 3"),
-        (b"a\r\r\nb\r\r\n", "b", "c", b"a\r\r\nc\r\r\n", "Changed"),
-        (b"aaa", "aa", "b", b"aaa", "more than once"),
-        (b"x\n", "y", "z", b"x\n", "is not in f"),
-        (b"caf\xE9 x", "x", "y", b"caf\xE9 x", "not UTF-8"),
-    ];
-    for (before, old, new, after, report) in cases {
-        let arguments = json!({ "path": "f", "old": old, "new": new });
-        let (told, sandbox) = result("edit_file", arguments, "go", |sandbox| sandbox.write("f", before));
-        assert_has(&told, report);
-        assert_eq!(fs::read(sandbox.path("f")).unwrap(), after);
-    }
-}
-
-#[test]
-fn an_edit_keeps_links_and_modes() {
-    let (_, sandbox) =
-        result("edit_file", json!({ "path": "link", "old": "a", "new": "b" }), "go", |sandbox| {
-            sandbox.write("real", "a");
-            fs::set_permissions(sandbox.path("real"), Permissions::from_mode(0o750)).unwrap();
-            symlink("real", sandbox.path("link")).unwrap();
-        });
-    assert!(sandbox.path("link").is_symlink() && sandbox.read("real") == "b");
-    assert_eq!(sandbox.path("real").metadata().unwrap().permissions().mode() & 0o777, 0o750);
-}
-
-#[test]
-fn a_write_replaces_only_what_the_model_has_seen_and_spelled_out() {
-    const OLD: &str = "\u{FEFF}one\r\ntwo\r\nthree\r\n";
-    for (request, content, after, report) in [
-        ("go", "new\n", OLD, "have not read"),
-        ("redo f.c", "1\n// remaining code as before\n", OLD, "leaves out"),
-        ("redo f.c", "one\n2\n", "\u{FEFF}one\r\n2\r\n", "Changed"),
-    ] {
-        let arguments = json!({ "path": "f.c", "content": content });
-        let (told, sandbox) = result("write_file", arguments, request, |sandbox| sandbox.write("f.c", OLD));
-        assert_has(&told, report);
-        assert_eq!(sandbox.read("f.c"), after);
-    }
-    let (_, sandbox) = result("write_file", json!({ "path": "new/deep/f", "content": "x" }), "go", |_| {});
-    assert_eq!(sandbox.read("new/deep/f"), "x");
+    sandbox.ask("go").ok();
+    chat.told(1)
 }
 
 #[test]
@@ -88,26 +35,85 @@ fn reading_listing_and_searching() {
             json!({ "path": "long.txt" }),
             "line\n[lines 1 to 9600 of 20000; read on with offset 9601]",
         ),
-        ("read_file", json!({ "path": "blob" }), "blob: the file is not UTF-8 text"),
+        ("read_file", json!({ "path": "blob" }), "blob is a binary file of 1 kB"),
         ("list_dir", json!({ "path": "." }), ".env\n.gitignore\nblob\nlong.txt\nsrc/\n"),
         ("search", json!({ "pattern": "two$" }), "src/a.rs:2:key two\n"),
     ] {
-        let (told, _) = result(name, arguments, "go", prepare);
+        let told = result(name, arguments, prepare);
         assert!(told.ends_with(ending), "{name}: {told}");
     }
-    assert_eq!(result("search", json!({ "pattern": "key" }), "go", prepare).0, "src/a.rs:2:key two\n");
+    assert_eq!(result("search", json!({ "pattern": "key" }), prepare), "src/a.rs:2:key two\n");
 }
 
 #[test]
-fn commands_end_and_report_in_bounded_space() {
-    for (command, timeout, ending) in [
-        ("seq 1 2000000; echo FAILED >&2; exit 3", 100, "2000000\nFAILED\n[exit 3]"),
-        ("yes", 1, "[timed out after 1 s]"),
-        ("(while :; do sleep 1; done) & echo up", 100, "up\n[exit 0]"),
-        ("read x; read y </dev/tty 2>/dev/null || echo \"none$HAKO_API_KEY\"", 100, "none\n[exit 0]"),
-        ("printf '\\347\\214'", 100, "\u{FFFD}\n[exit 0]"),
+fn a_long_search_gives_the_first_matches_in_order_of_path() {
+    let names: Vec<_> = (0..900).map(|number| format!("d{:02}/f{:02}", number / 30, number % 30)).collect();
+    let line = "key ".repeat(25);
+    let prepare =
+        |sandbox: &Sandbox| names.iter().for_each(|name| sandbox.write(name, format!("x\n{line}\n")));
+    let told = result("search", json!({ "pattern": "key" }), prepare);
+    let (matches, remark) = told.rsplit_once('\n').unwrap();
+    assert!(matches.len() > 47_000 && remark.contains("more matches left out"));
+    assert!(matches.lines().zip(&names).all(|(found, name)| found == format!("{name}:2:{line}")));
+}
+
+#[test]
+fn names_learned_elsewhere_work_in_any_case() {
+    const EDITOR: &str = "str_replace_based_edit_tool";
+    const SAME: &str = "a\nb\nc\n";
+    for (name, arguments, report, after) in [
+        ("Read", json!({ "file_path": "f" }), SAME, SAME),
+        ("view_file", json!({ "FilePath": "f", "start_line": 2, "end_line": 2 }), "b\n[lines 2 to 2", SAME),
+        (
+            EDITOR,
+            json!({ "command": "view", "path": "f", "view_range": [2, -1] }),
+            "b\nc\n[lines 2 to 3",
+            SAME,
+        ),
+        (EDITOR, json!({ "command": "view", "path": "." }), "f\n", SAME),
+        ("LS", json!({ "directory": "." }), "f\n", SAME),
+        ("Grep", json!({ "query": "^b", "output_mode": "content" }), "f:2:b", SAME),
+        (
+            "Edit",
+            json!({ "file_path": "f", "old_string": "b", "new_string": "B", "replace_all": true }),
+            "Changed",
+            "a\nB\nc\n",
+        ),
+        (
+            EDITOR,
+            json!({ "command": "str_replace", "path": "f", "old_str": "b\n", "new_str": "" }),
+            "Changed",
+            "a\nc\n",
+        ),
+        (
+            EDITOR,
+            json!({ "command": "insert", "path": "f", "insert_line": 0, "insert_text": "z" }),
+            "Changed",
+            "z\na\nb\nc\n",
+        ),
+        (EDITOR, json!({ "command": "create", "path": "f", "file_text": "new" }), "Changed", "new"),
+        ("create_file", json!({ "filename": "f", "contents": "new", "append": false }), "Changed", "new"),
+        ("BASH", json!({ "command": "echo x > f", "description": "Write" }), "[exit 0]", "x\n"),
+        (
+            "shell",
+            json!({ "command": ["sh", "-c", "echo 'x  y' > f"], "timeout_ms": 9000 }),
+            "[exit 0]",
+            "x  y\n",
+        ),
+        (EDITOR, json!({ "command": "undo_edit", "path": "f" }), "no tool \"undo_edit\"", SAME),
+        (
+            "write_file",
+            json!({ "path": "f", "content": "d", "append": true }),
+            "no parameter \"append\"",
+            SAME,
+        ),
+        ("bash", json!({ "command": "rm f", "cwd": "build" }), "no parameter \"cwd\"", SAME),
+        ("write", json!({ "path": "f", "file_path": "g", "content": "d" }), "\"path\" is given twice", SAME),
     ] {
-        let (told, _) = result("run_shell", json!({ "cmd": command, "timeout": timeout }), "go", |_| {});
-        assert!(told.ends_with(ending) && told.len() < 49_000, "{command}: {told}");
+        let (chat, sandbox) = Chat::start([call(name, arguments), say("Done.")]);
+        sandbox.write("f", SAME);
+        sandbox.ask("see f").ok();
+        assert_has(&chat.told(1), report);
+        assert_eq!(sandbox.read("f"), after, "{name}");
     }
 }

@@ -95,7 +95,7 @@ impl Generation<'_> {
 }
 
 /// Holds back the bytes of a character until it is whole.
-struct TextStream {
+pub struct TextStream {
     decoder: encoding_rs::Decoder,
     text: String,
 }
@@ -107,9 +107,9 @@ impl Default for TextStream {
 }
 
 impl TextStream {
-    fn push(&mut self, bytes: &[u8], last: bool) -> &str {
+    pub fn push(&mut self, bytes: &[u8], last: bool) -> &str {
         self.text.clear();
-        self.text.reserve(self.decoder.max_utf8_buffer_length(bytes.len()).expect("a token is short"));
+        self.text.reserve(self.decoder.max_utf8_buffer_length(bytes.len()).expect("a piece is short"));
         _ = self.decoder.decode_to_string(bytes, &mut self.text, last);
         &self.text
     }

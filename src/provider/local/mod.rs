@@ -8,7 +8,7 @@ use std::sync::Arc;
 use anyhow::{Result, ensure};
 use hako_engine::{Generation, Header, Model, State, Step, Stop, Token};
 
-use super::{Completion, Delta, Provider, Request, Traits};
+use super::{Completion, Delta, Overflow, Provider, Request, Traits};
 use crate::{
     config::Settings,
     machine,
@@ -69,6 +69,10 @@ impl Provider for Local {
         &self.traits
     }
 
+    fn measure(&self, request: &Request) -> usize {
+        Prompt::render(self.state.model(), self.dialect, request, self.writer).len()
+    }
+
     fn complete(&mut self, request: &Request, observe: &mut dyn FnMut(Delta) -> bool) -> Result<Completion> {
         let model = Arc::clone(self.state.model());
         let opening = model.tokenizer().encode(request.opening);
@@ -76,9 +80,11 @@ impl Provider for Local {
         let context = self.state.context();
         ensure!(
             prompt.len() + MIN_REPLY_TOKENS <= context,
-            "the conversation has {} tokens, which leaves no room to reply in a context of {context}; \
-             shorten it, start again with :clear, or raise --ctx",
-            prompt.len()
+            Overflow(format!(
+                "the conversation has {} tokens, which leaves no room to reply in a context of {context}; \
+                 shorten the request or raise --ctx",
+                prompt.len()
+            ))
         );
         let sampling = &model.header().info.sampling;
         let mut unsent = request.opening;

@@ -38,23 +38,89 @@ pub fn raw_call(name: &str, arguments: &str, finish: &str) -> Vec<u8> {
     stream(pieces.map(|piece| json!({ "tool_calls": [piece] })), finish)
 }
 
+pub fn shell(command: &str) -> Vec<u8> {
+    call("run_shell", json!({ "cmd": command }))
+}
+
+pub fn edit(path: &str, old: &str, new: &str) -> Vec<u8> {
+    call("edit_file", json!({ "path": path, "old": old, "new": new }))
+}
+
+pub fn write(path: &str, content: &str) -> Vec<u8> {
+    call("write_file", json!({ "path": path, "content": content }))
+}
+
+pub fn read(path: &str) -> Vec<u8> {
+    call("read_file", json!({ "path": path }))
+}
+
+/// Several calls in one reply.
+pub fn calls(calls: &[(&str, Value)]) -> Vec<u8> {
+    let piece = |(id, (name, arguments)): (usize, &(&str, Value))| json!({ "tool_calls": [{ "id": format!("c{id}"), "function": { "name": name, "arguments": arguments.to_string() } }] });
+    stream(calls.iter().enumerate().map(piece), "tool_calls")
+}
+
+/// The text of each message of a request, from the system prompt on.
+pub fn texts(request: &Value) -> Vec<&str> {
+    request["messages"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|message| message["content"].as_str().unwrap())
+        .collect()
+}
+
 impl Chat {
     /// The last reply repeats for ever.
     pub fn start(replies: impl Into<Vec<Vec<u8>>>) -> (Self, Sandbox) {
-        let (replies, requests) = (replies.into(), Arc::new(Mutex::new(Vec::new())));
+        let (replies, mut count) = (replies.into(), 0);
+        Self::answering(move |_| {
+            count += 1;
+            replies[count.min(replies.len()) - 1].clone()
+        })
+    }
+
+    /// Each request's replies, by its last line. After them, and for any other request, it is "Done."
+    pub fn playing<const N: usize>(turns: [(&'static str, Vec<Vec<u8>>); N]) -> (Self, Sandbox) {
+        Self::answering(move |request| {
+            let messages = request["messages"].as_array().unwrap();
+            let start = messages.iter().rposition(|message| message["role"] == "user").unwrap();
+            let step = messages[start..].iter().filter(|message| message["role"] == "assistant").count();
+            let turn = turns.iter().find(|(prompt, _)| texts(request)[start].lines().last() == Some(prompt));
+            turn.and_then(|(_, replies)| replies.get(step).cloned()).unwrap_or_else(|| say("Done."))
+        })
+    }
+
+    pub fn answering(mut answer: impl FnMut(&Value) -> Vec<u8> + Send + 'static) -> (Self, Sandbox) {
+        let requests = Arc::new(Mutex::new(Vec::new()));
         let log = Arc::clone(&requests);
         let address = serve(move |request| {
-            let mut body: Value = serde_json::from_slice(&request.body).unwrap();
-            if request.path != "/v1/chat/completions" || !is_paired(body["messages"].as_array().unwrap()) {
+            let mut body: Value = serde_json::from_slice(&request.body).unwrap_or_default();
+            if request.path != "/v1/chat/completions"
+                || !body["messages"].as_array().is_some_and(|all| is_paired(all))
+            {
                 return response(400, "", "a wrong path, or unpaired calls");
             }
             body["authorization"] = json!(request.headers.get("authorization"));
-            let mut log = log.lock().unwrap();
-            log.push(body);
-            replies[log.len().min(replies.len()) - 1].clone()
+            let reply = answer(&body);
+            log.lock().unwrap().push(body);
+            reply
         });
         let sandbox = Sandbox::new().with("HAKO_PROVIDER", "custom").with("HAKO_ENDPOINT", &address);
         (Self { address, requests }, sandbox)
+    }
+
+    /// The texts of the latest request.
+    pub fn context(&self) -> Vec<String> {
+        texts(self.requests.lock().unwrap().last().unwrap()).into_iter().map(String::from).collect()
+    }
+
+    /// The results of calls in the latest request.
+    pub fn results(&self) -> Vec<String> {
+        let request = self.requests.lock().unwrap().last().unwrap().clone();
+        let results =
+            request["messages"].as_array().unwrap().iter().filter(|message| message["role"] == "tool");
+        results.map(|message| message["content"].as_str().unwrap().into()).collect()
     }
 
     pub fn requests(&self) -> Vec<Value> {
@@ -63,10 +129,7 @@ impl Chat {
 
     /// The text of the last message of a request.
     pub fn told(&self, request: usize) -> String {
-        self.requests()[request]["messages"].as_array().unwrap().last().unwrap()["content"]
-            .as_str()
-            .unwrap()
-            .into()
+        texts(&self.requests.lock().unwrap()[request]).pop().unwrap().into()
     }
 }
 

@@ -3,7 +3,7 @@
 use std::{
     collections::HashMap,
     io::{BufRead, BufReader, Read, Write},
-    net::TcpListener,
+    net::{TcpListener, TcpStream},
     thread,
 };
 
@@ -20,22 +20,25 @@ pub fn serve(mut answer: impl FnMut(Request) -> Vec<u8> + Send + 'static) -> Str
     let address = format!("http://{}", listener.local_addr().unwrap());
     thread::spawn(move || {
         for mut stream in listener.incoming().flatten() {
-            let mut reader = BufReader::new(&stream);
-            let head: Vec<_> =
-                reader.by_ref().lines().map(Result::unwrap).take_while(|line| !line.is_empty()).collect();
-            let fields = head[1..].iter().filter_map(|line| line.split_once(": "));
-            let headers: HashMap<_, _> =
-                fields.map(|(name, value)| (name.to_lowercase(), value.to_owned())).collect();
-            let mut body = vec![0; headers.get("content-length").map_or(0, |length| length.parse().unwrap())];
-            reader.read_exact(&mut body).unwrap();
-            _ = stream.write_all(&answer(Request {
-                path: head[0].split(' ').nth(1).unwrap().into(),
-                headers,
-                body,
-            }));
+            // A client may be killed in mid-request.
+            if let Some(request) = read(&stream) {
+                _ = stream.write_all(&answer(request));
+            }
         }
     });
     address
+}
+
+fn read(stream: &TcpStream) -> Option<Request> {
+    let mut reader = BufReader::new(stream);
+    let head: Vec<_> =
+        reader.by_ref().lines().map_while(Result::ok).take_while(|line| !line.is_empty()).collect();
+    let fields = head.iter().skip(1).filter_map(|line| line.split_once(": "));
+    let headers: HashMap<_, _> =
+        fields.map(|(name, value)| (name.to_lowercase(), value.to_owned())).collect();
+    let mut body = vec![0; headers.get("content-length").map_or(Ok(0), |length| length.parse()).ok()?];
+    reader.read_exact(&mut body).ok()?;
+    Some(Request { path: head.first()?.split(' ').nth(1)?.into(), headers, body })
 }
 
 pub fn response(status: u16, headers: &str, body: impl AsRef<[u8]>) -> Vec<u8> {

@@ -7,7 +7,9 @@ use std::{
     env, fs,
     io::Write,
     path::{Path, PathBuf},
-    process::{Command, Stdio},
+    process::{Child, Command, Stdio},
+    thread,
+    time::Duration,
 };
 
 pub fn fixture(name: &str) -> String {
@@ -65,7 +67,11 @@ impl Sandbox {
     }
 
     pub fn command(&self, arguments: &[&str]) -> Command {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_hako"));
+        self.program(env!("CARGO_BIN_EXE_hako"), arguments)
+    }
+
+    pub fn program(&self, program: &str, arguments: &[&str]) -> Command {
+        let mut command = Command::new(program);
         command.args(arguments).current_dir(self.path("")).env_clear();
         // Nothing listens on port 1, so a test cannot reach the real hub by mistake.
         command
@@ -81,13 +87,38 @@ impl Sandbox {
     }
 
     pub fn feed(&self, arguments: &[&str], input: &str) -> Run {
-        let mut command = self.command(arguments);
-        let mut child =
-            command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
-        _ = child.stdin.take().unwrap().write_all(input.as_bytes());
-        let output = child.wait_with_output().unwrap();
-        let [stdout, stderr] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
-        Run { code: output.status.code().unwrap(), stdout, stderr }
+        Run::of(self.command(arguments), input)
+    }
+
+    /// Lines typed at the prompt, in a trusted folder and with commands approved.
+    #[track_caller]
+    pub fn type_in(&self, lines: &str) -> Run {
+        self.feed(&["--trust", "--yes"], lines).ok()
+    }
+
+    /// The user's own shell, in the project. Returns what it printed.
+    #[track_caller]
+    pub fn sh(&self, script: &str) -> String {
+        Run::of(self.program("sh", &["-ec", script]), "").ok().stdout
+    }
+
+    pub fn configure(&self, settings: &str) {
+        self.write("~/.hako/config.toml", settings);
+    }
+
+    /// Starts hako with nothing to read, and nobody listening.
+    pub fn spawn(&self, arguments: &[&str]) -> Child {
+        self.command(arguments)
+            .stdin(Stdio::null())
+            .stdout(Stdio::null())
+            .stderr(Stdio::null())
+            .spawn()
+            .unwrap()
+    }
+
+    /// The files of every session, in order of age.
+    pub fn sessions(&self) -> Vec<PathBuf> {
+        self.sh("ls -tr ~/.hako/projects/*/sessions/*.jsonl").lines().map(PathBuf::from).collect()
     }
 
     /// One trusted turn, with commands approved.
@@ -97,6 +128,15 @@ impl Sandbox {
 }
 
 impl Run {
+    pub fn of(mut command: Command, input: &str) -> Self {
+        let mut child =
+            command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+        _ = child.stdin.take().unwrap().write_all(input.as_bytes());
+        let output = child.wait_with_output().unwrap();
+        let [stdout, stderr] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
+        Self { code: output.status.code().unwrap(), stdout, stderr }
+    }
+
     #[track_caller]
     pub fn ok(self) -> Self {
         self.ends(0, "")
@@ -113,4 +153,15 @@ impl Run {
 #[track_caller]
 pub fn assert_has(text: &str, part: &str) {
     assert!(text.contains(part), "{part:?} is not in:\n{text}");
+}
+
+#[track_caller]
+pub fn wait_until(condition: impl Fn() -> bool) {
+    let met = (0..12_000).any(|_| {
+        condition() || {
+            thread::sleep(Duration::from_millis(5));
+            false
+        }
+    });
+    assert!(met, "it never happened");
 }

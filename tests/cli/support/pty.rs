@@ -49,7 +49,9 @@ impl Pty {
     #[track_caller]
     pub fn expect(&mut self, text: &str) -> String {
         loop {
-            if let Some(at) = self.unread.windows(text.len()).position(|window| window == text.as_bytes()) {
+            if let Some(at) =
+                (0..=self.unread.len()).find(|&at| self.unread[at..].starts_with(text.as_bytes()))
+            {
                 return String::from_utf8_lossy(&self.unread.drain(..at + text.len()).as_slice()[..at])
                     .into();
             }

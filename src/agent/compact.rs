@@ -1,0 +1,130 @@
+//! Makes room in the context: first by clearing old tool output, then by summarizing old turns.
+
+use anyhow::Result;
+
+use super::{Agent, instructions};
+use crate::{
+    event::{Event, Frontend},
+    message::Message,
+    provider::{BYTES_PER_TOKEN, Overflow},
+    session::{Keep, Record},
+};
+
+/// Percentages of the context. The gap keeps the cache from being spoilt at every step.
+const CROWDED: usize = 80;
+const ROOMY: usize = 60;
+const MAX_SUMMARY_BYTES: usize = 4000;
+const MAX_QUOTE_BYTES: usize = 300;
+
+impl Agent {
+    /// Compacts if the conversation and `coming_bytes` more would crowd the context, and says if it did.
+    pub(super) fn make_room(
+        &mut self,
+        coming_bytes: usize,
+        keep: Keep,
+        front: &mut dyn Frontend,
+    ) -> Result<bool> {
+        let (Some(context), coming) = (self.provider.traits().context, coming_bytes / BYTES_PER_TOKEN) else {
+            return Ok(false);
+        };
+        let fills = |agent: &Self, percent| {
+            (agent.measure(&agent.session.conversation.messages) + coming) * 100 > context * percent
+        };
+        // Nothing is given up for a request that cannot fit anyway.
+        if !fills(self, CROWDED) || self.measure(self.session.conversation.kept(keep)) + coming > context {
+            return Ok(false);
+        }
+        let cleared = self.clear_output(keep, front);
+        Ok((fills(self, ROOMY) && self.summarize(keep, front)?) || cleared)
+    }
+
+    /// The provider has refused a request as too long. Returns whether it is worth sending again.
+    pub(super) fn recover_from_overflow(&mut self, front: &mut dyn Frontend) -> Result<bool> {
+        let request = self.measure(self.session.conversation.kept(Keep::Request));
+        if self.provider.traits().context.is_some_and(|context| request > context) {
+            return Ok(false);
+        }
+        let summarized = self.summarize(Keep::RequestAndLastStep, front)?;
+        Ok(self.clear_output(Keep::Request, front) || summarized)
+    }
+
+    /// `:compact`. Returns whether there was anything to summarize.
+    pub fn compact(&mut self, front: &mut dyn Frontend) -> Result<bool> {
+        self.summarize(Keep::Nothing, front)
+    }
+
+    fn clear_output(&mut self, keep: Keep, front: &mut dyn Frontend) -> bool {
+        let clears = self.session.conversation.can_clear(keep);
+        if clears {
+            self.session.record(Record::Cleared { keep });
+            self.workspace.seen.forget(keep == Keep::Request);
+            front.show(Event::Notice(
+                "the context is nearly full, so old tool output and attached files were cleared",
+            ));
+        }
+        clears
+    }
+
+    fn summarize(&mut self, keep: Keep, front: &mut dyn Frontend) -> Result<bool> {
+        if !self.session.conversation.can_summarize(keep) {
+            return Ok(false);
+        }
+        front.show(Event::Notice("summarizing the earlier conversation to make room in the context"));
+        let context = self.provider.traits().context;
+        let most_bytes = context.map_or(MAX_SUMMARY_BYTES, |context| (context / 4).min(MAX_SUMMARY_BYTES));
+        let older = self.session.conversation.older(keep).to_vec();
+        let fits =
+            |tokens: usize| context.is_none_or(|context| tokens + most_bytes / BYTES_PER_TOKEN < context);
+        let (mut read, mut summary) = (&older[..], String::new());
+        while !read.is_empty() {
+            if fits(self.measure(read)) {
+                match self.ask_aside(read, instructions::SUMMARIZE, most_bytes, front) {
+                    Err(error) if error.is::<Overflow>() => {}
+                    answer => {
+                        summary = answer?;
+                        break;
+                    }
+                }
+            }
+            read = &read[read.len().div_ceil(2)..];
+            read = &read[read.iter().take_while(|message| matches!(message, Message::Results(_))).count()..];
+        }
+        if read.len() < older.len() {
+            let left_out = older.len() - read.len();
+            front.show(Event::Warning(&format!(
+                "the first {left_out} messages did not fit, and are not in the summary"
+            )));
+        }
+        let text =
+            format!("{}\nA summary of our conversation so far:\n{summary}", self.facts(keep, most_bytes));
+        self.session.record(Record::Summary { text, keep });
+        self.workspace.seen.forget(false);
+        Ok(true)
+    }
+
+    /// What need not rest on a small model's summary: the user's own words, and the files changed.
+    fn facts(&self, keep: Keep, most_bytes: usize) -> String {
+        let history = &self.session.history;
+        let turns = &history.turns[..history.turns.len().saturating_sub(usize::from(keep != Keep::Nothing))];
+        let clip = |text: &str| match text.split_at(text.floor_char_boundary(MAX_QUOTE_BYTES)) {
+            (start, "") => start.to_owned(),
+            (start, _) => format!("{start} […]"),
+        };
+        // The first request often sets the goal. After it come as many of the latest as fit.
+        let mut quotes = turns.iter().map(|turn| format!("- {}\n", clip(turn.prompt())));
+        let first = quotes.next().map(|first| format!("My earlier requests:\n{first}")).unwrap_or_default();
+        let mut used = first.len();
+        let mut latest: Vec<_> = quotes
+            .rev()
+            .take_while(|quote| {
+                used += quote.len();
+                used <= most_bytes
+            })
+            .collect();
+        latest.reverse();
+        let files = history.changes.names();
+        let files =
+            if files.is_empty() { files } else { format!("Files changed so far: {}\n", clip(&files)) };
+        [first, latest.concat(), files].concat()
+    }
+}

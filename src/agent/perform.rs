@@ -1,0 +1,120 @@
+//! The one road for every effect: an action is shown, permitted, run and recorded.
+
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+
+use super::Agent;
+use crate::{
+    event::{Event, Frontend},
+    interrupt,
+    permit::{Leave, Need, seal::Seal},
+    process::sandbox::Sandbox,
+    session::Record,
+    tool::{Action, Change, Invocation},
+    workspace::Place,
+};
+
+pub struct Outcome {
+    /// What the model is told.
+    pub report: String,
+    /// A file was changed or staged.
+    pub changed: bool,
+}
+
+impl From<String> for Outcome {
+    fn from(report: String) -> Self {
+        Self { report, changed: false }
+    }
+}
+
+impl Agent {
+    pub(super) fn perform(&mut self, action: &Action, front: &mut dyn Frontend) -> Result<Outcome> {
+        interrupt::check()?;
+        front.show(Event::Action(&action.describe()));
+        let most_bytes = self.report_bytes();
+        let report = match action {
+            Action::Change(file, change) => return self.change(file, change, front),
+            Action::Look(place, look) => {
+                self.permissions.obtain(Need::Read(place), &self.workspace, front)?;
+                look.run(place, &mut self.workspace, most_bytes)
+            }
+            Action::Run { command, timeout, background } => {
+                self.run_command(command, (!background).then_some(*timeout), front)
+            }
+            Action::Job { number, patience, stop } => self.attend_job(*number, *patience, *stop, front),
+        };
+        report.map(Outcome::from)
+    }
+
+    fn change(&mut self, file: &Place, change: &Change, front: &mut dyn Frontend) -> Result<Outcome> {
+        let revision = match change.plan(file, &self.workspace) {
+            Ok(revision) if revision.before != revision.after => revision,
+            // Even a failure, or the news that nothing would change, tells the model about the file.
+            planned => {
+                self.permissions.obtain(Need::Read(file), &self.workspace, front)?;
+                return planned.map(|_| format!("{} is unchanged", file.name).into());
+            }
+        };
+        let diff = revision.diff();
+        let leave = self.permissions.obtain(Need::Change(file, &diff), &self.workspace, front)?;
+        let after = revision.after.as_deref().expect("no tool removes a file");
+        let report = if !self.permissions.policy.autowrite || self.workspace.staged.contains_key(&file.name) {
+            self.session.stage(file, &revision);
+            self.workspace.staged.insert(file.name.clone(), after.to_vec());
+            format!("Staged {}; only read_file shows that until the user applies it", file.name)
+        } else {
+            self.session.write(file, &revision, false).with_context(|| file.name.clone())?;
+            format!("{} {}", if revision.before.is_some() { "Changed" } else { "Created" }, file.name)
+        };
+        self.workspace.seen.follow(file, revision.before.as_deref(), after);
+        front.show(Event::Changed { diff: &diff, was_proposed: leave == Leave::Personal });
+        Ok(Outcome { report, changed: true })
+    }
+
+    fn run_command(
+        &mut self,
+        line: &str,
+        timeout: Option<Duration>,
+        front: &mut dyn Frontend,
+    ) -> Result<String> {
+        let leave = self.permissions.obtain(Need::Run(line), &self.workspace, front)?;
+        let (most_bytes, policy, folder) =
+            (self.report_bytes(), &self.permissions.policy, self.workspace.root());
+        let sandbox = (leave == Leave::Standing && policy.sandbox)
+            .then(|| Sandbox { network: policy.sandbox_network, writable: policy.sandbox_writable.clone() });
+        if let Some(sandbox) = &sandbox
+            && !std::mem::replace(&mut self.has_checked_sandbox, true)
+            && let Some(shortfall) = sandbox.shortfall()
+        {
+            front.show(Event::Warning(shortfall));
+        }
+        if self.seal.is_none() {
+            self.seal = Some(Seal::place(folder)?);
+        }
+        self.session.record(Record::Command { line: line.into() });
+        let invocation = Invocation { line, program: policy.shell.as_deref(), folder, sandbox, timeout };
+        let report = self.shell.run(invocation, most_bytes, front);
+        self.lift_seal();
+        report
+    }
+
+    pub fn attend_job(
+        &mut self,
+        number: usize,
+        patience: Duration,
+        stop: bool,
+        front: &mut dyn Frontend,
+    ) -> Result<String> {
+        let report = self.shell.attend(number, patience, stop, self.report_bytes(), front);
+        self.lift_seal();
+        report
+    }
+
+    /// What changes while no command runs is the user's own doing.
+    pub(super) fn lift_seal(&mut self) {
+        if self.shell.running().next().is_none() {
+            self.seal = None;
+        }
+    }
+}

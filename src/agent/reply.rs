@@ -1,0 +1,131 @@
+//! Gets one reply from the model, and takes it apart.
+
+use anyhow::{Result, bail};
+
+use super::{
+    Agent,
+    guard::TextGuard,
+    instructions,
+    intent::Task,
+    screen::{Screen, Written},
+};
+use crate::{
+    event::{Event, Frontend, Unit},
+    interrupt,
+    message::{Call, Message, Reply},
+    provider::{Completion, Delta, Overflow, Request},
+    session::{Keep, Record},
+};
+
+pub struct Heard {
+    pub prose: String,
+    pub calls: Vec<Call>,
+    /// Why a call in the text could not be read.
+    pub malformed: Option<String>,
+    pub cut_off: bool,
+}
+
+/// What a reply is wanted for.
+#[derive(Clone, Copy)]
+enum Purpose<'a> {
+    Work(&'a Task),
+    /// hako's own use. The reply is not shown, and is cut short after this many bytes.
+    Aside(&'a [Message], usize),
+}
+
+struct Streamed {
+    written: Written,
+    completion: Completion,
+    /// The length of the text before it began to repeat itself.
+    repeats_after: Option<usize>,
+}
+
+impl Agent {
+    /// Appends the model's next reply.
+    pub(super) fn ask_model(&mut self, task: &Task, front: &mut dyn Frontend) -> Result<Heard> {
+        self.make_room(0, Keep::RequestAndLastStep, front)?;
+        let Streamed { written, completion, repeats_after } = match self.stream(Purpose::Work(task), front) {
+            Err(error) if error.is::<Overflow>() && self.recover_from_overflow(front)? => {
+                self.stream(Purpose::Work(task), front)?
+            }
+            streamed => streamed?,
+        };
+        self.workspace.seen.deliver();
+        if let Some(length) = repeats_after {
+            let text = format!("{}\n[stopped for repeating itself]", written.raw[..length].trim());
+            self.session.record(Record::Reply(Reply { text, ..Reply::default() }));
+            bail!("stopped: the model kept repeating the same text");
+        }
+
+        // A call that is written out as well as sent apart is still one call.
+        let (mut calls, malformed) = if completion.calls.is_empty() {
+            (written.calls, written.malformed)
+        } else {
+            (completion.calls, None)
+        };
+        for call in calls.iter_mut().filter(|call| call.id.is_empty()) {
+            call.id = (0..9).map(|_| fastrand::alphanumeric()).collect();
+        }
+        let text = if malformed.is_some() { written.raw } else { written.prose.trim().to_owned() };
+        self.session.record(Record::Reply(Reply {
+            text,
+            calls: calls.clone(),
+            transcript: completion.transcript,
+        }));
+        Ok(Heard { prose: written.prose, calls, malformed, cut_off: completion.cut_off })
+    }
+
+    /// Asks something that stays out of the conversation. Asked after `earlier`, it leaves the cache whole.
+    pub(super) fn ask_aside(
+        &mut self,
+        earlier: &[Message],
+        question: &str,
+        most_bytes: usize,
+        front: &mut dyn Frontend,
+    ) -> Result<String> {
+        let messages = [earlier, &[Message::User(question.into())]].concat();
+        let Streamed { written, repeats_after, .. } =
+            self.stream(Purpose::Aside(&messages, most_bytes), front)?;
+        let end = written.prose.floor_char_boundary(repeats_after.unwrap_or(most_bytes));
+        Ok(written.prose[..end].trim().to_owned())
+    }
+
+    pub(super) fn measure(&self, messages: &[Message]) -> usize {
+        let (system, tools) = instructions::fixed_prompt(self.edit_form());
+        self.provider.measure(&Request { system: &system, tools, messages, opening: "" })
+    }
+
+    fn stream(&mut self, purpose: Purpose, front: &mut dyn Frontend) -> Result<Streamed> {
+        let (system, tools) = instructions::fixed_prompt(self.edit_form());
+        let (messages, task, most_bytes) = match purpose {
+            Purpose::Work(task) => (&self.session.conversation.messages[..], Some(task), usize::MAX),
+            Purpose::Aside(messages, most_bytes) => (messages, None, most_bytes),
+        };
+        let opening = task.and_then(|task| task.opening.as_deref());
+        let request = Request { system: &system, tools, messages, opening: opening.unwrap_or_default() };
+        let (mut screen, mut repeats_after) = (Screen::default(), None);
+        let mut guard = TextGuard::new(task.map_or(0, |task| task.retyped_bytes));
+        let mut prose_bytes = 0;
+        let completion = self.provider.complete(&request, &mut |delta| match delta {
+            Delta::Reading { done, total } => {
+                front.advance("reading", done as u64, total as u64, Unit::Tokens)
+            }
+            Delta::Text(text) => {
+                let prose = screen.push(text);
+                prose_bytes += prose.len();
+                front.show(Event::Text(if task.is_some() { prose } else { "" }));
+                repeats_after = repeats_after.or(guard.observe(screen.raw(), screen.in_code()));
+                // A led reply is over when its file is.
+                let is_over = prose_bytes > most_bytes || (opening.is_some() && screen.closed_a_block());
+                !(interrupt::requested() || is_over || repeats_after.is_some())
+            }
+        });
+        let (unshown, written) = screen.finish();
+        if task.is_some() {
+            front.show(Event::Text(&unshown));
+        }
+        front.show(Event::ReplyEnded);
+        interrupt::check()?;
+        Ok(Streamed { written, completion: completion?, repeats_after })
+    }
+}

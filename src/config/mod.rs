@@ -1,0 +1,223 @@
+//! Settings: the user's files, then a trusted project's, then the environment, then flags.
+
+mod file;
+mod policy;
+
+use std::{
+    env,
+    num::NonZero,
+    path::{Path, PathBuf},
+    str::FromStr,
+};
+
+use anyhow::{Context, Result, bail, ensure};
+use hako_engine::{Cpu, Options};
+
+use crate::event::{Event, Frontend};
+use file::Value;
+pub use file::{correct_model, read_text};
+pub use policy::{Level, Policy};
+
+const VERSION: i64 = 1;
+const MAX_THREADS: usize = 1024;
+pub const PROJECT_FILE: &str = ".hako/config.toml";
+/// Settings that decide where text and keys are sent, which a project's file may not.
+const USER_ONLY: [&str; 3] = ["provider", "endpoint", "api_key"];
+const VARIABLES: [(&str, &str); 5] = [
+    ("HAKO_PROVIDER", "provider"),
+    ("HAKO_MODEL", "model"),
+    ("HAKO_ENDPOINT", "endpoint"),
+    ("HAKO_API_KEY", "api_key"),
+    ("HAKO_THREADS", "threads"),
+];
+/// Keys to models, which no child inherits.
+pub const SECRET_VARIABLES: [&str; 16] = [
+    "HAKO_API_KEY",
+    "HF_TOKEN",
+    "ANTHROPIC_API_KEY",
+    "CEREBRAS_API_KEY",
+    "COPILOT_GITHUB_TOKEN",
+    "DEEPSEEK_API_KEY",
+    "FIREWORKS_API_KEY",
+    "GEMINI_API_KEY",
+    "GOOGLE_API_KEY",
+    "GROQ_API_KEY",
+    "MISTRAL_API_KEY",
+    "OLLAMA_API_KEY",
+    "OPENAI_API_KEY",
+    "OPENROUTER_API_KEY",
+    "TOGETHER_API_KEY",
+    "XAI_API_KEY",
+];
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum ProviderKind {
+    /// The built-in engine.
+    #[default]
+    Mithraeum,
+    Custom,
+}
+
+/// How a model is asked to change files.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum EditForm {
+    Tools,
+    /// It retypes the file in a code block, and is offered no tools.
+    WholeFile,
+    /// It may do either.
+    Both,
+}
+
+#[derive(Clone, Default)]
+pub struct Settings {
+    pub provider: ProviderKind,
+    pub model: Option<String>,
+    pub model_origin: Origin,
+    pub endpoint: Option<String>,
+    pub api_key: Option<String>,
+    pub context: Option<usize>,
+    pub threads: Option<usize>,
+    pub edit_form: Option<EditForm>,
+    pub policy: Policy,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub enum Origin {
+    #[default]
+    UserFile,
+    ProjectFile,
+    Environment,
+    /// A flag or a command.
+    Request,
+}
+
+/// `~/.hako`
+pub fn home() -> Result<PathBuf> {
+    Ok(env::home_dir().context("there is no home folder; set HOME")?.join(".hako"))
+}
+
+fn user_file() -> Result<PathBuf> {
+    Ok(home()?.join("config.toml"))
+}
+
+pub fn variable(name: &str) -> Option<String> {
+    env::var(name).ok().map(|value| value.trim().to_owned()).filter(|value| !value.is_empty())
+}
+
+impl Settings {
+    /// The user's files and the environment.
+    pub fn load(front: &mut dyn Frontend) -> Result<Self> {
+        let (mut settings, path) = (Self::default(), user_file()?);
+        if let Some((place, value)) = file::original_setting("ai_autowrite")? {
+            settings.set("ai_autowrite", &value, Origin::UserFile).context(place)?;
+        }
+        settings.read(&path, &read_text(&path)?, Origin::UserFile, front)?;
+        settings.read_environment()?;
+        Ok(settings)
+    }
+
+    /// Puts `text`, from a trusted project's file, between the two.
+    pub fn add_project(&mut self, project: &Path, text: &str, front: &mut dyn Frontend) -> Result<()> {
+        let path = project.join(PROJECT_FILE);
+        if path.canonicalize().ok() != user_file()?.canonicalize().ok() || !user_file()?.exists() {
+            self.read(&path, text, Origin::ProjectFile, front)?;
+        }
+        self.read_environment()
+    }
+
+    fn read_environment(&mut self) -> Result<()> {
+        for (name, key) in VARIABLES {
+            if let Some(value) = variable(name) {
+                self.set(key, &Value::One(value), Origin::Environment).context(name)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Takes a model's name or path, or `PROVIDER/MODEL`.
+    pub fn request_model(&mut self, model: &str) {
+        let qualified = model.split_once('/').filter(|_| !Path::new(model).exists());
+        let qualified = qualified.and_then(|(provider, model)| Some((provider.parse().ok()?, model)));
+        let (provider, model) = qualified.unwrap_or((self.provider, model));
+        (self.provider, self.model, self.model_origin) = (provider, Some(model.to_owned()), Origin::Request);
+    }
+
+    pub fn engine_options(&self) -> Result<Options> {
+        let default = Options::default();
+        let cpu =
+            variable("HAKO_ISA").map_or(Ok(default.cpu), |name| Cpu::named(&name)).context("HAKO_ISA")?;
+        Ok(Options { cpu, threads: self.threads.unwrap_or(default.threads) })
+    }
+
+    fn read(&mut self, path: &Path, text: &str, origin: Origin, front: &mut dyn Frontend) -> Result<()> {
+        let mut entries = file::entries(path, text)?;
+        // A new provider forgets the model, so it must come first.
+        entries.sort_by_key(|entry| (entry.key != "version", entry.key != "provider"));
+        for file::Entry { key, value, place } in entries {
+            let mut changed = self.clone();
+            let known = changed.set(&key, &value, origin).with_context(|| format!("{place}: {key}"))?;
+            let oversteps = USER_ONLY.contains(&key.as_str()) || changed.policy.is_wider_than(&self.policy);
+            if !known {
+                front.show(Event::Warning(&format!("{place}: unknown setting {key}")));
+            } else if origin == Origin::ProjectFile && oversteps {
+                front.show(Event::Warning(&format!("{place}: a project cannot set {key} like this")));
+            } else {
+                *self = changed;
+            }
+        }
+        Ok(())
+    }
+
+    /// Returns whether the key is a setting.
+    fn set(&mut self, key: &str, value: &Value, origin: Origin) -> Result<bool> {
+        match key {
+            "version" => {
+                ensure!(
+                    value.text()?.parse() == Ok(VERSION),
+                    "this hako reads version {VERSION} of the settings"
+                );
+            }
+            "provider" if origin == Origin::ProjectFile => {}
+            "provider" => {
+                let provider = value.text()?.parse()?;
+                if provider != self.provider {
+                    (self.provider, self.model) = (provider, None);
+                }
+            }
+            "model" => (self.model, self.model_origin) = (Some(value.text()?.into()), origin),
+            "endpoint" => self.endpoint = Some(value.text()?.into()),
+            "api_key" => self.api_key = Some(value.text()?.into()),
+            "context" => self.context = Some(count(value.text()?)?),
+            "threads" => self.threads = Some(thread_count(value.text()?)?),
+            "edit_form" => {
+                let form = serde_json::from_value(value.text()?.to_lowercase().into());
+                self.edit_form = Some(form.ok().context("expected \"tools\", \"whole-file\" or \"both\"")?);
+            }
+            _ => return self.policy.set(key, value),
+        }
+        Ok(true)
+    }
+}
+
+pub fn count(text: &str) -> Result<usize> {
+    text.parse().map(NonZero::get).ok().context("expected a whole number above zero")
+}
+
+pub fn thread_count(text: &str) -> Result<usize> {
+    Some(count(text)?)
+        .filter(|&threads| threads <= MAX_THREADS)
+        .with_context(|| format!("at most {MAX_THREADS} threads"))
+}
+
+impl FromStr for ProviderKind {
+    type Err = anyhow::Error;
+
+    fn from_str(name: &str) -> Result<Self> {
+        Ok(match name.to_lowercase().as_str() {
+            "mithraeum" | "hakm" | "koi" => Self::Mithraeum,
+            "custom" => Self::Custom,
+            _ => bail!("there is no provider {name:?}; hako has mithraeum (built in) and custom"),
+        })
+    }
+}

@@ -1,0 +1,102 @@
+//! The settings that say what the agent may do, and how.
+
+use std::{fmt, str::FromStr};
+
+use anyhow::{Result, bail};
+
+use super::{count, file::Value};
+
+#[derive(Clone)]
+pub struct Policy {
+    pub level: Level,
+    /// The starts of commands.
+    pub allow: Vec<String>,
+    pub deny: Vec<String>,
+    pub shell: Option<String>,
+    pub sandbox: bool,
+    pub sandbox_network: bool,
+    pub sandbox_writable: Vec<String>,
+    /// When off, changes are staged.
+    pub autowrite: bool,
+    pub autocommit: bool,
+    pub max_steps: usize,
+}
+
+/// From the narrowest to the widest.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Level {
+    ReadOnly,
+    Ask,
+    Default,
+}
+
+impl Default for Policy {
+    fn default() -> Self {
+        Self {
+            level: Level::Default,
+            allow: Vec::new(),
+            deny: Vec::new(),
+            shell: None,
+            sandbox: true,
+            sandbox_network: false,
+            sandbox_writable: Vec::new(),
+            autowrite: true,
+            autocommit: false,
+            max_steps: 50,
+        }
+    }
+}
+
+impl Policy {
+    /// Returns whether the key is a setting. Lists add to those of earlier layers.
+    pub(super) fn set(&mut self, key: &str, value: &Value) -> Result<bool> {
+        match key {
+            "permissions.level" => self.level = value.text()?.parse()?,
+            "permissions.allow" => self.allow.extend_from_slice(value.list()?),
+            "permissions.deny" => self.deny.extend_from_slice(value.list()?),
+            "shell" => self.shell = Some(value.text()?.into()),
+            "sandbox.enabled" => self.sandbox = value.switch()?,
+            "sandbox.network" => self.sandbox_network = value.switch()?,
+            "sandbox.writable" => self.sandbox_writable.extend_from_slice(value.list()?),
+            "ai_autowrite" => self.autowrite = value.switch()?,
+            "git.autocommit" => self.autocommit = value.switch()?,
+            "max_steps" => self.max_steps = count(value.text()?)?,
+            _ => return Ok(false),
+        }
+        Ok(true)
+    }
+
+    /// Whether this lets something happen that `earlier` did not.
+    pub(super) fn is_wider_than(&self, earlier: &Self) -> bool {
+        self.level > earlier.level
+            || self.allow != earlier.allow
+            || self.shell != earlier.shell
+            || self.sandbox_writable != earlier.sandbox_writable
+            || (!self.sandbox && earlier.sandbox)
+            || (self.sandbox_network && !earlier.sandbox_network)
+            || (self.autowrite && !earlier.autowrite)
+    }
+}
+
+impl FromStr for Level {
+    type Err = anyhow::Error;
+
+    fn from_str(name: &str) -> Result<Self> {
+        Ok(match name.to_lowercase().replace(['-', '_', ' '], "").as_str() {
+            "readonly" => Self::ReadOnly,
+            "ask" => Self::Ask,
+            "default" => Self::Default,
+            _ => bail!("the levels are read-only, ask and default"),
+        })
+    }
+}
+
+impl fmt::Display for Level {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.write_str(match self {
+            Self::ReadOnly => "read-only",
+            Self::Ask => "ask",
+            Self::Default => "default",
+        })
+    }
+}

@@ -1,0 +1,118 @@
+//! The messages that a model is sent, worked out from a session's records.
+
+use super::record::{Keep, Record};
+use crate::message::{CallResult, Message, Reply};
+
+/// A call's result until its real one is recorded, so that no crash can leave a call without one.
+const UNKNOWN: &str = "[interrupted, effect unknown; check before running it again]";
+const CLEARED: &str = "[output cleared to make room]";
+/// Shorter output, such as an error or a refusal, is worth more than its room.
+const WORTH_CLEARING: usize = 200;
+
+#[derive(Default)]
+pub struct Conversation {
+    pub messages: Vec<Message>,
+    /// Each request's place among the messages, and its words without what was attached.
+    requests: Vec<(usize, String)>,
+    /// How many messages at the start stand for earlier ones.
+    summary_length: usize,
+}
+
+impl Conversation {
+    pub(super) fn add(&mut self, record: &Record) {
+        match record {
+            Record::Request { prompt, text } => {
+                self.requests.push((self.messages.len(), prompt.clone()));
+                self.messages.push(Message::User(text.clone()));
+            }
+            Record::Note { text } => self.messages.push(Message::User(text.clone())),
+            Record::Reply(reply) => {
+                self.messages.push(Message::Assistant(reply.clone()));
+                let unknown = reply
+                    .calls
+                    .iter()
+                    .map(|call| CallResult { call_id: call.id.clone(), text: UNKNOWN.into() });
+                self.messages.extend((!reply.calls.is_empty()).then(|| Message::Results(unknown.collect())));
+            }
+            Record::Result(result) => self.answer(result),
+            Record::Cleared { keep } => self.clear(*keep),
+            Record::Summary { text, keep } => self.summarize(text, *keep),
+            _ => {}
+        }
+    }
+
+    fn answer(&mut self, result: &CallResult) {
+        let last = self.messages.iter_mut().rfind(|message| !matches!(message, Message::User(_)));
+        if let Some(Message::Results(results)) = last
+            && let Some(open) =
+                results.iter_mut().find(|open| open.call_id == result.call_id && open.text == UNKNOWN)
+        {
+            open.text.clone_from(&result.text);
+        } else {
+            self.messages
+                .push(Message::User(format!("The result of a call whose record is lost:\n{}", result.text)));
+        }
+    }
+
+    /// The place of the request that a compaction keeps.
+    fn kept_request(&self, keep: Keep) -> Option<usize> {
+        self.requests.last().filter(|_| keep != Keep::Nothing).map(|&(at, _)| at)
+    }
+
+    /// The request that a compaction keeps.
+    pub fn kept(&self, keep: Keep) -> &[Message] {
+        self.kept_request(keep).map_or(&[], |at| &self.messages[at..=at])
+    }
+
+    /// The messages before those that a compaction keeps at the end.
+    pub fn older(&self, keep: Keep) -> &[Message] {
+        let request = self.kept_request(keep).filter(|_| keep == Keep::RequestAndLastStep);
+        let last_step = request.and_then(|request| {
+            self.messages
+                .iter()
+                .rposition(|message| matches!(message, Message::Assistant(_)))
+                .filter(|&at| at > request)
+        });
+        &self.messages[..last_step.unwrap_or(self.messages.len())]
+    }
+
+    pub fn can_clear(&self, keep: Keep) -> bool {
+        let is_long = |result: &CallResult| result.text.len() > WORTH_CLEARING;
+        let has_output =
+            |message: &Message| matches!(message, Message::Results(results) if results.iter().any(is_long));
+        let has_attachments = |(at, prompt): &(usize, String)| {
+            Some(*at) != self.kept_request(keep)
+                && matches!(&self.messages[*at], Message::User(text) if text != prompt)
+        };
+        self.older(keep).iter().any(has_output) || self.requests.iter().any(has_attachments)
+    }
+
+    fn clear(&mut self, keep: Keep) {
+        let (older, kept) = (self.older(keep).len(), self.kept_request(keep));
+        for message in &mut self.messages[..older] {
+            if let Message::Results(results) = message {
+                let long = results.iter_mut().filter(|result| result.text.len() > WORTH_CLEARING);
+                long.for_each(|result| result.text = CLEARED.into());
+            }
+        }
+        for (at, prompt) in self.requests.iter().filter(|(at, _)| Some(*at) != kept) {
+            self.messages[*at] = Message::User(prompt.clone());
+        }
+    }
+
+    pub fn can_summarize(&self, keep: Keep) -> bool {
+        self.older(keep).len() > self.summary_length + usize::from(self.kept_request(keep).is_some())
+    }
+
+    fn summarize(&mut self, summary: &str, keep: Keep) {
+        let last_step = self.messages.split_off(self.older(keep).len());
+        let request = self.kept_request(keep).map(|at| self.messages.swap_remove(at));
+        // Chat formats expect the roles to take turns.
+        let assent = Message::Assistant(Reply { text: "Understood.".into(), ..Reply::default() });
+        self.messages = vec![Message::User(summary.into()), assent];
+        self.summary_length = self.messages.len();
+        let prompt = self.requests.pop().filter(|_| request.is_some());
+        self.requests = prompt.map(|(_, prompt)| (self.summary_length, prompt)).into_iter().collect();
+        self.messages.extend(request.into_iter().chain(last_step));
+    }
+}

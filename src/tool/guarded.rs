@@ -1,0 +1,60 @@
+//! Paths that are never touched without asking, even inside the project.
+
+use std::path::Path;
+
+use crate::workspace::Place;
+
+const SECRET_NAMES: [&str; 11] = [
+    ".ssh",
+    ".aws",
+    ".gnupg",
+    ".kube",
+    ".netrc",
+    ".npmrc",
+    ".pypirc",
+    ".pgpass",
+    ".git-credentials",
+    ".hakorc",
+    ".envrc",
+];
+const KEY_FILES: [&str; 6] =
+    ["id_rsa", "id_dsa", "id_ecdsa", "id_ed25519", "credentials", "credentials.json"];
+const SECRET_EXTENSIONS: [&str; 6] = [".env", ".pem", ".key", ".p12", ".pfx", ".keystore"];
+const TEMPLATES: [&str; 3] = [".env.example", ".env.sample", ".env.template"];
+
+const CONTROL_FOLDERS: [&str; 2] = [".git", ".hako"];
+/// Hook managers' files, which git's hooks obey.
+pub const HOOK_FILES: [&str; 4] = [".husky", ".githooks", ".pre-commit-config.yaml", "lefthook.yml"];
+const STARTUP_FILES: [&str; 8] =
+    [".bashrc", ".bash_profile", ".profile", ".zshrc", ".zshenv", ".zprofile", ".gitconfig", ".mcp.json"];
+
+pub const RUNS_CODE: &str = "it can make code run later";
+
+/// Why reading a path needs the user's own approval, if it does.
+pub fn for_reading(place: &Place) -> Option<&'static str> {
+    (has_part(place, &CONTROL_FOLDERS).then_some(RUNS_CODE))
+        .or(is_secret(place).then_some("it may hold secrets"))
+}
+
+pub fn for_changing(place: &Place) -> Option<&'static str> {
+    for_reading(place)
+        .or((has_part(place, &HOOK_FILES) || has_part(place, &STARTUP_FILES)).then_some(RUNS_CODE))
+}
+
+pub fn is_secret(place: &Place) -> bool {
+    let secret_name = |path: &Path| {
+        let name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
+        KEY_FILES.contains(&&*name)
+            || SECRET_EXTENSIONS.iter().any(|extension| name.ends_with(extension))
+            || (name.starts_with(".env.") && !TEMPLATES.contains(&&*name))
+    };
+    has_part(place, &SECRET_NAMES) || paths(place).any(secret_name)
+}
+
+fn has_part(place: &Place, names: &[&str]) -> bool {
+    paths(place).flatten().any(|part| names.iter().any(|name| part.eq_ignore_ascii_case(name)))
+}
+
+fn paths(place: &Place) -> impl Iterator<Item = &Path> {
+    [Path::new(&place.name)].into_iter().chain(place.link.as_deref())
+}
