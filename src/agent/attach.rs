@@ -17,6 +17,7 @@ use crate::{
 };
 
 struct Attached {
+    file: Place,
     block: String,
     /// The conversation holds this very text already.
     known: bool,
@@ -81,7 +82,9 @@ impl Agent {
         let coming = size(|file| !file.known) + parts.concat().len() + retyped_bytes;
         let compacted = self.make_room(coming, Keep::Nothing, front)?;
 
-        let blocks = attached.into_iter().filter(|file| compacted || !file.known).map(|file| file.block);
+        let (known, new): (Vec<_>, Vec<_>) = attached.into_iter().partition(|file| file.known && !compacted);
+        known.iter().for_each(|known| self.workspace.seen.withhold(&known.file));
+        let blocks = new.into_iter().map(|file| file.block);
         self.session.begin_turn(request, blocks.chain(parts).collect::<Vec<_>>().join("\n\n"));
         let (accepts_files, subject) = (retypes && intent != Intent::Ask, self.subject.clone());
         Ok(Task { intent, accepts_files, target, subject, retyped_bytes, opening })
@@ -104,6 +107,6 @@ impl Agent {
             )));
         }
         let known = whole.is_some_and(|stored| self.workspace.seen.has_read(file, &stored));
-        Ok(Some(Attached { block: fence::block(&file.name, &text), known }))
+        Ok(Some(Attached { file: file.clone(), block: fence::block(&file.name, &text), known }))
     }
 }

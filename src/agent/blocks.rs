@@ -37,7 +37,11 @@ impl Agent {
         front: &mut dyn Frontend,
     ) -> Result<Option<Next>> {
         // In the answer to a question, or in a file that is being retyped, a block is only text.
-        if task.intent == Intent::Ask || task.opening.is_some() || !reply.lines().any(opens) {
+        if task.intent == Intent::Ask
+            || !self.permissions.trusted
+            || task.opening.is_some()
+            || !reply.lines().any(opens)
+        {
             return Ok(None);
         }
         let mut reports = Vec::new();

@@ -35,9 +35,14 @@ impl Agent {
             return Ok("hako has no changes to commit".into());
         }
         self.lift_seal();
-        if let Some(tampering) = seal::review(self.workspace.root(), |_| true, "run git", front)? {
+        if let Some(tampering) = seal::review(self.workspace.root(), "", "run git", front)? {
             bail!("a command changed {}; approve that with :commit at the prompt", tampering.files);
         }
+        let question = "A sandboxed command is still running, and could change a hook as git starts. Commit?";
+        ensure!(
+            !self.shell.has_confined_job() || front.confirm(question)?,
+            "a sandboxed command is still running"
+        );
         let pending: Vec<_> = changes.0.keys().map(|path| (path, self.pending_changes(path))).collect();
         let (mut draft, mut patch) = (Draft::new(self.workspace.root())?, String::new());
         for (path, pending) in &pending {
@@ -58,8 +63,14 @@ impl Agent {
         let (id, report) = if patch.is_empty() {
             (String::new(), "there was nothing to commit".into())
         } else {
-            let message =
-                if message.is_empty() { self.write_message(&patch, front)? } else { message.into() };
+            let message = match message {
+                // Shown a removal, a small model describes what was removed.
+                "" if changes.0.values().flatten().all(|change| change.restoring) => {
+                    format!("Restore an earlier state of {}", changes.names())
+                }
+                "" => self.write_message(&patch, front)?,
+                given => given.into(),
+            };
             let id = draft.commit(&message, front)?;
             (id.clone(), format!("committed {id}: {message}"))
         };
@@ -92,7 +103,7 @@ impl Agent {
         let reply = reply.unwrap_or_default();
         let written = subject(&reply).filter(|line| line.len() <= MAX_SUBJECT_BYTES && line.contains(' '));
         let request = self.session.history.turns.last().and_then(|turn| subject(turn.prompt()));
-        let line = written.or(request).unwrap_or("Undo earlier changes");
+        let line = written.or(request).unwrap_or("Change files");
         Ok(line[..line.floor_char_boundary(MAX_SUBJECT_BYTES)].replace(char::is_control, " "))
     }
 }

@@ -75,24 +75,28 @@ impl Agent {
         let older = self.session.conversation.older(keep).to_vec();
         let fits =
             |tokens: usize| context.is_none_or(|context| tokens + most_bytes / BYTES_PER_TOKEN < context);
-        let (mut read, mut summary) = (&older[..], String::new());
-        while !read.is_empty() {
-            if fits(self.measure(read)) {
-                match self.ask_aside(read, instructions::SUMMARIZE, most_bytes, front) {
+        // Where all of it does not fit, the last summary and the latest messages are what is read.
+        let (last_summary, since) = older.split_at(self.session.conversation.summary_length);
+        let mut latest = since;
+        let summary = loop {
+            let read = [last_summary, latest].concat();
+            if read.is_empty() {
+                break String::new();
+            } else if fits(self.measure(&read)) || latest.is_empty() {
+                match self.ask_aside(&read, instructions::SUMMARIZE, most_bytes, front) {
+                    Err(error) if error.is::<Overflow>() && latest.is_empty() => break String::new(),
                     Err(error) if error.is::<Overflow>() => {}
-                    answer => {
-                        summary = answer?;
-                        break;
-                    }
+                    answer => break answer?,
                 }
             }
-            read = &read[read.len().div_ceil(2)..];
-            read = &read[read.iter().take_while(|message| matches!(message, Message::Results(_))).count()..];
-        }
-        if read.len() < older.len() {
-            let left_out = older.len() - read.len();
+            latest = &latest[latest.len().div_ceil(2)..];
+            latest =
+                &latest[latest.iter().take_while(|message| matches!(message, Message::Results(_))).count()..];
+        };
+        if latest.len() < since.len() {
+            let left_out = since.len() - latest.len();
             front.show(Event::Warning(&format!(
-                "the first {left_out} messages did not fit, and are not in the summary"
+                "the summary leaves out {left_out} of the older messages, which did not fit"
             )));
         }
         let text =

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 
 use super::Agent;
 use crate::{
@@ -42,7 +42,10 @@ impl Agent {
             Action::Run { command, timeout, background } => {
                 self.run_command(command, (!background).then_some(*timeout), front)
             }
-            Action::Job { number, patience, stop } => self.attend_job(*number, *patience, *stop, front),
+            Action::Job { number, patience, stop } => {
+                ensure!(self.permissions.trusted, "this folder is not trusted");
+                self.attend_job(*number, *patience, *stop, front)
+            }
         };
         report.map(Outcome::from)
     }
@@ -56,7 +59,10 @@ impl Agent {
                 return planned.map(|_| format!("{} is unchanged", file.name).into());
             }
         };
-        let diff = revision.diff();
+        let mut diff = revision.diff();
+        if diff.is_empty() && revision.before.is_some() {
+            diff += "(only line ends differ)";
+        }
         let leave = self.permissions.obtain(Need::Change(file, &diff), &self.workspace, front)?;
         let after = revision.after.as_deref().expect("no tool removes a file");
         let report = if !self.permissions.policy.autowrite || self.workspace.staged.contains_key(&file.name) {

@@ -48,6 +48,12 @@ impl Agent {
             Err(error) if error.is::<Overflow>() && self.recover_from_overflow(front)? => {
                 self.stream(Purpose::Work(task), front)?
             }
+            Ok(cut)
+                if cut.completion.cut_off
+                    && self.make_room(cut.written.raw.len(), Keep::RequestAndLastStep, front)? =>
+            {
+                self.stream(Purpose::Work(task), front)?
+            }
             streamed => streamed?,
         };
         self.workspace.seen.deliver();
@@ -86,8 +92,10 @@ impl Agent {
         let messages = [earlier, &[Message::User(question.into())]].concat();
         let Streamed { written, repeats_after, .. } =
             self.stream(Purpose::Aside(&messages, most_bytes), front)?;
-        let end = written.prose.floor_char_boundary(repeats_after.unwrap_or(most_bytes));
-        Ok(written.prose[..end].trim().to_owned())
+        let (kept, lost) =
+            written.prose.split_at(written.prose.floor_char_boundary(repeats_after.unwrap_or(most_bytes)));
+        let last_full_stop = kept.rfind('\n').max(kept.rfind(". ")).filter(|_| !lost.is_empty());
+        Ok(last_full_stop.map_or(kept, |at| &kept[..=at]).trim().to_owned())
     }
 
     pub(super) fn measure(&self, messages: &[Message]) -> usize {

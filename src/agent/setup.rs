@@ -9,27 +9,19 @@ use crate::{
     event::{Event, Frontend},
     machine,
     models::{self, Refused, Store, catalogue},
-    permit::seal,
+    permit::seal::{self, Tampering},
     provider::{OpenAiChat, Provider, local::Local},
 };
 
 /// Adds a trusted project's settings. A command's change to them counts only once it is approved.
 pub fn add_project(settings: &mut Settings, project: &Path, front: &mut dyn Frontend) -> Result<()> {
-    let text = match seal::review(
-        project,
-        |name| name.starts_with(".hako/"),
-        "use the project's settings",
-        front,
-    )? {
-        Some(tampering) => {
-            let files = tampering.files;
-            front.show(Event::Warning(&format!(
-                "a command changed {files}; the earlier settings hold until you approve that"
-            )));
-            tampering.earlier_settings
-        }
-        None => config::read_text(&project.join(config::PROJECT_FILE))?,
-    };
+    let tampering = seal::review(project, ".hako/", "use the project's settings", front)?;
+    if let Some(Tampering { files, .. }) = &tampering {
+        let warning = format!("a command changed {files}; the earlier settings hold until you approve that");
+        front.show(Event::Warning(&warning));
+    }
+    let earlier = tampering.and_then(|tampering| tampering.earlier_settings);
+    let text = earlier.map_or_else(|| config::read_text(&project.join(config::PROJECT_FILE)), Ok)?;
     settings.add_project(project, &text, front)
 }
 

@@ -54,8 +54,8 @@ const SUBCOMMANDS: &[Subcommand] = &[
 
 pub fn main() -> ExitCode {
     let words: Vec<_> = env::args_os().skip(1).collect();
-    if words.first().is_some_and(|word| word == keeper::FLAG) {
-        return keeper::main(&words[1..]);
+    if words == [keeper::FLAG] {
+        return keeper::main();
     }
     let mut terminal = Terminal::new();
     let Err(error) = dispatch(&words, &mut terminal) else {

@@ -60,8 +60,11 @@ impl CommandLine {
             words.next().is_some_and(|program| {
                 let is_fed = is_among(SHELLS, program)
                     && words.all(|word| word.starts_with('-') || word.contains('$'));
+                let is_pattern =
+                    program.len() > 3 && program.starts_with('/') && program.contains(['*', '?', '[']);
                 is_fed
-                    || program.contains(['$', '*', '?'])
+                    || is_pattern
+                    || program.contains('$')
                     || (program.contains('{') && program.contains(','))
             })
         };
@@ -219,6 +222,7 @@ mod tests {
             ("/usr/bin/gi? push", true),
             ("sh build.sh $HOME > log", false),
             ("grep '; $a' b", false),
+            ("python3 <<E\nprint(2*3)\nE", false),
         ] {
             assert_eq!(CommandLine::read(line).hides_a_program(), hidden, "{line}");
         }

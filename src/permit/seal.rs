@@ -1,6 +1,6 @@
 //! Notices when a command changes the files that git or hako obey, which Landlock cannot prevent.
 //!
-//! A seal records those files before a command runs, and is removed afterwards if they are the same.
+//! A seal records those files before a command runs, and afterwards keeps only those that changed.
 //! So a seal that differs from the files, even after a crash, is a change that awaits approval.
 
 use std::{
@@ -27,50 +27,76 @@ use crate::{
 
 /// A hooks' folder can be any folder, however large.
 const MAX_FILES_UNDER_A_PATH: usize = 5000;
-const MAX_FILES_NAMED: usize = 8;
 
 pub struct Seal {
     project: PathBuf,
     path: PathBuf,
-    files: Fingerprints,
+    stored: Stored,
     /// Shows other instances that commands are still running.
     _lock: File,
 }
 
-type Fingerprints = BTreeMap<String, String>;
+/// `None` is no file.
+type Fingerprints = BTreeMap<String, Option<String>>;
 
 #[derive(Default, Serialize, Deserialize)]
 struct Stored {
     version: u32,
+    /// The commands have ended, and `files` has only those that they changed.
+    closed: bool,
     files: Fingerprints,
-    /// The project's settings as they were, which hold until the change is approved.
+    /// The project's settings as they were, which hold until a change to them is approved.
     settings: String,
+}
+
+impl Stored {
+    fn close(&mut self, path: &Path, now: &Fingerprints) -> Result<()> {
+        self.cover(now);
+        self.files.retain(|name, then| differs(name, then, now));
+        self.closed = true;
+        if self.files.is_empty() {
+            disk::if_found(fs::remove_file(path))?;
+            return Ok(());
+        }
+        Ok(disk::replace(path, &serde_json::to_vec(self)?)?)
+    }
+
+    /// An open seal also vouches that there were no other files.
+    fn cover(&mut self, now: &Fingerprints) {
+        for name in now.keys().filter(|_| !self.closed) {
+            self.files.entry(name.clone()).or_default();
+        }
+    }
+}
+
+fn differs(name: &str, then: &Option<String>, now: &Fingerprints) -> bool {
+    then != now.get(name).unwrap_or(&None)
 }
 
 impl Seal {
     pub fn place(project: &Path) -> Result<Self> {
         let folder = record("seals", project)?;
         let settings = config::read_text(&project.join(PROJECT_FILE)).unwrap_or_default();
-        let stored = Stored { version: 1, files: fingerprints(project), settings };
+        let stored = Stored { version: 1, closed: false, files: fingerprints(project), settings };
         let write = || {
             disk::make_private_folder(&folder)?;
             let mut draft = tempfile::NamedTempFile::new_in(&folder)?;
             draft.write_all(&serde_json::to_vec(&stored)?)?;
-            draft.as_file().lock()?;
+            // Some network file systems have no locks.
+            _ = draft.as_file().lock();
             let path =
                 folder.join(format!("{:020}.json", SystemTime::now().duration_since(UNIX_EPOCH)?.as_nanos()));
             anyhow::Ok((draft.persist(&path)?, path))
         };
         let (_lock, path) = write().with_context(|| format!("cannot write to {}", folder.display()))?;
-        Ok(Self { project: project.to_owned(), path, files: stored.files, _lock })
+        Ok(Self { project: project.to_owned(), path, stored, _lock })
     }
 }
 
 impl Drop for Seal {
     fn drop(&mut self) {
-        if fingerprints(&self.project) == self.files {
-            _ = fs::remove_file(&self.path);
-        }
+        // If this fails, the next review closes it.
+        _ = self.stored.close(&self.path, &fingerprints(&self.project));
     }
 }
 
@@ -78,47 +104,55 @@ impl Drop for Seal {
 pub struct Tampering {
     /// The files' names, as a list in prose.
     pub files: String,
-    pub earlier_settings: String,
+    /// If the project's settings are among them.
+    pub earlier_settings: Option<String>,
 }
 
-/// Asks about any changed files for which `matters` holds, before hako goes on to `purpose`.
+/// If a file whose name starts with `prefix` has changed, asks before hako goes on to `purpose`.
 pub fn review(
     project: &Path,
-    matters: impl Fn(&str) -> bool,
+    prefix: &str,
     purpose: &str,
     front: &mut dyn Frontend,
 ) -> Result<Option<Tampering>> {
-    let entries = disk::if_found(record("seals", project)?.read_dir())?.into_iter().flatten().flatten();
-    let paths: BTreeSet<_> =
-        entries.map(|entry| entry.path()).filter(|path| path.extension() == Some("json".as_ref())).collect();
-    if paths.is_empty() {
+    let mut seals = stored_seals(project)?;
+    let concerns = |name: &String| name.starts_with(prefix);
+    if seals.values().all(|seal| seal.closed && !seal.files.keys().any(concerns)) {
         return Ok(None);
     }
-    let (now, mut changed, mut earlier_settings) = (fingerprints(project), BTreeSet::new(), None);
-    for path in &paths {
-        let Some(bytes) = disk::read_if_any(path, u64::MAX)? else { continue };
-        // A damaged seal vouches for nothing.
-        let then: Stored = serde_json::from_slice(&bytes).unwrap_or_default();
-        let names = then.files.keys().chain(now.keys());
-        changed.extend(names.filter(|&name| then.files.get(name) != now.get(name)).cloned());
-        if changed.iter().any(|name| matters(name)) {
-            earlier_settings.get_or_insert(then.settings);
+    // A file's last approved state is in the oldest seal that has it.
+    let (now, mut approved) = (fingerprints(project), BTreeMap::new());
+    for (path, seal) in &mut seals {
+        if !seal.closed && File::open(path).is_ok_and(|file| file.try_lock().is_ok()) {
+            seal.close(path, &now)?;
+        }
+        seal.cover(&now);
+        for (name, then) in &seal.files {
+            approved.entry(name.clone()).or_insert_with(|| (then.clone(), seal.settings.clone()));
         }
     }
-    if !changed.is_empty() {
-        let Some(earlier_settings) = earlier_settings else { return Ok(None) };
-        let mut files = changed.iter().take(MAX_FILES_NAMED).cloned().collect::<Vec<_>>().join(", ");
-        if changed.len() > MAX_FILES_NAMED {
-            files += &format!(" and {} more", changed.len() - MAX_FILES_NAMED);
-        }
+    approved.retain(|name, (then, _)| differs(name, then, &now));
+    if approved.keys().any(concerns) {
+        let files = approved.keys().cloned().collect::<Vec<_>>().join(", ");
         if !front.confirm(&format!("A command changed {files}. Approve that, and {purpose}?"))? {
+            let earlier_settings = approved.remove(PROJECT_FILE).map(|(_, settings)| settings);
             return Ok(Some(Tampering { files, earlier_settings }));
         }
+    } else if !approved.is_empty() {
+        return Ok(None);
     }
-    for path in paths.iter().filter(|path| File::open(path).is_ok_and(|seal| seal.try_lock().is_ok())) {
+    for (path, _) in seals.iter().filter(|(_, seal)| seal.closed) {
         disk::if_found(fs::remove_file(path))?;
     }
     Ok(None)
+}
+
+/// From the oldest. A damaged one vouches for no file.
+fn stored_seals(project: &Path) -> Result<BTreeMap<PathBuf, Stored>> {
+    let entries = record("seals", project)?.read_dir().into_iter().flatten().flatten();
+    let paths = entries.map(|entry| entry.path()).filter(|path| path.extension() == Some("json".as_ref()));
+    let stored = |path| Some((serde_json::from_slice(&fs::read(&path).ok()?).unwrap_or_default(), path));
+    Ok(paths.filter_map(stored).map(|(seal, path)| (path, seal)).collect())
 }
 
 /// Whether git or hako obeys the file at this real path, perhaps through a link or a setting.
@@ -151,7 +185,7 @@ fn fingerprints(project: &Path) -> Fingerprints {
         let content =
             disk::read(&path, MAX_FILE_BYTES).map_or_else(|_| format!("{}", file.ctime()), disk::digest);
         let name = path.strip_prefix(project).unwrap_or(&path).to_string_lossy().into_owned();
-        Some((name, format!("{:o} {content}", file.mode())))
+        Some((name, Some(format!("{:o} {content}", file.mode()))))
     };
     let roots: BTreeSet<_> = roots(project).into_iter().collect();
     roots.iter().flat_map(|root| files_under(root)).filter_map(fingerprint).collect()

@@ -34,6 +34,7 @@ pub struct Job {
     /// Of the command itself, and once the job is over, of the last process that outlived it.
     pub status: Option<ExitStatus>,
     pub is_over: bool,
+    pub is_confined: bool,
 }
 
 #[derive(Default)]
@@ -51,15 +52,24 @@ pub enum Until {
 impl Job {
     pub fn start(command: &Command, sandbox: Option<&Sandbox>) -> io::Result<Self> {
         let ((line, far_end), (pipe, writer)) = (UnixStream::pair()?, io::pipe()?);
-        let keeper = keeper::around(command, sandbox)?
+        let keeper = keeper::around(command)?
             .stdin(OwnedFd::from(far_end))
             .stdout(writer.try_clone()?)
             .stderr(writer)
             .spawn()?;
+        keeper::instruct(&line, command, sandbox)?;
         let output = Arc::default();
         let shared = Arc::clone(&output);
         let reader = thread::spawn(move || drain(pipe, &shared));
-        Ok(Self { keeper, line, reader, output, status: None, is_over: false })
+        Ok(Self {
+            keeper,
+            line,
+            reader,
+            output,
+            status: None,
+            is_over: false,
+            is_confined: sandbox.is_some(),
+        })
     }
 
     /// Waits for at most `patience`, passing the output to `show` as it comes.

@@ -6,7 +6,7 @@
 use std::{
     env,
     ffi::OsString,
-    io::{self, Read},
+    io::{self, Read, Write},
     os::unix::process::CommandExt,
     path::PathBuf,
     process::{self, Command, ExitCode, Stdio},
@@ -16,23 +16,31 @@ use std::{
 
 use anyhow::{Context, Result};
 use rustix::process::{Pid, Signal, WaitOptions, kill_process, kill_process_group, setsid, wait};
+use serde::{Deserialize, Serialize};
 use sysinfo::{ProcessRefreshKind, ProcessesToUpdate, System};
 
 use super::sandbox::Sandbox;
 
-/// The first argument of a keeper. Then come the sandbox as JSON, and the command.
+/// A keeper's only argument. With the command among them, `pkill -f` would hit the keeper too.
 pub const FLAG: &str = "--keep-command";
 /// Time to remove lock files and the like, between being asked to end and being killed.
 const GRACE: Duration = Duration::from_millis(150);
 const GIVE_UP: Duration = Duration::from_secs(3);
 
-/// The keeper for a command.
-pub fn around(command: &Command, sandbox: Option<&Sandbox>) -> io::Result<Command> {
+/// The first line that a keeper reads.
+#[derive(Serialize, Deserialize)]
+struct Order {
+    program: OsString,
+    arguments: Vec<OsString>,
+    sandbox: Option<Sandbox>,
+}
+
+/// A keeper with the command's folder and environment.
+pub fn around(command: &Command) -> io::Result<Command> {
     // This link still works after the program's file has been replaced.
     let hako = if cfg!(target_os = "linux") { PathBuf::from("/proc/self/exe") } else { env::current_exe()? };
     let mut keeper = Command::new(hako);
-    keeper.arg0("keeper").args([FLAG, &serde_json::to_string(&sandbox)?]);
-    keeper.arg(command.get_program()).args(command.get_args());
+    keeper.arg0("keeper").arg(FLAG);
     if let Some(folder) = command.get_current_dir() {
         keeper.current_dir(folder);
     }
@@ -45,8 +53,14 @@ pub fn around(command: &Command, sandbox: Option<&Sandbox>) -> io::Result<Comman
     Ok(keeper)
 }
 
-pub fn main(arguments: &[OsString]) -> ExitCode {
-    let command = match start(arguments) {
+pub fn instruct(mut line: impl Write, command: &Command, sandbox: Option<&Sandbox>) -> io::Result<()> {
+    let arguments = command.get_args().map(OsString::from).collect();
+    let order = Order { program: command.get_program().into(), arguments, sandbox: sandbox.cloned() };
+    line.write_all((serde_json::to_string(&order)? + "\n").as_bytes())
+}
+
+pub fn main() -> ExitCode {
+    let command = match start() {
         Ok(command) => command,
         Err(error) => {
             eprintln!("hako: {error:#}");
@@ -78,10 +92,10 @@ fn tell(status: i32) {
     _ = rustix::io::write(io::stdin(), &status.to_ne_bytes());
 }
 
-fn start(arguments: &[OsString]) -> Result<Pid> {
-    let [sandbox, program, arguments @ ..] = arguments else { anyhow::bail!("{FLAG} is for hako's own use") };
-    let sandbox: Option<Sandbox> = serde_json::from_slice(sandbox.as_encoded_bytes())?;
+fn start() -> Result<Pid> {
     setsid()?;
+    let order = io::stdin().lines().next().context("no command came")??;
+    let Order { program, arguments, sandbox } = &serde_json::from_str(&order)?;
     #[cfg(target_os = "linux")]
     rustix::process::set_child_subreaper(Some(rustix::process::getpid()))?;
     // A sandbox binds one thread and its children, so the keeper itself stays out of their reach.

@@ -15,7 +15,7 @@ pub struct Conversation {
     /// Each request's place among the messages, and its words without what was attached.
     requests: Vec<(usize, String)>,
     /// How many messages at the start stand for earlier ones.
-    summary_length: usize,
+    pub summary_length: usize,
 }
 
 impl Conversation {

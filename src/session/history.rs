@@ -34,7 +34,11 @@ impl Changes {
     fn add(&mut self, change: &FileChange) {
         let chain = self.0.entry(change.path.clone()).or_default();
         let joined = match chain.pop_if(|last| last.after == change.before) {
-            Some(last) => FileChange { after: change.after.clone(), ..last },
+            Some(last) => FileChange {
+                after: change.after.clone(),
+                restoring: last.restoring && change.restoring,
+                ..last
+            },
             None => change.clone(),
         };
         chain.extend((joined.before != joined.after).then_some(joined));

@@ -174,6 +174,12 @@ impl Session {
     pub fn write(&mut self, file: &Place, revision: &Revision, restoring: bool) -> io::Result<()> {
         let change = self.describe(file, revision, restoring);
         self.record(Record::Writing(change.clone()));
+        // Two instances in one project take turns, so that neither writes over the other.
+        let _turn = self
+            .path
+            .parent()
+            .and_then(|folder| File::open(folder).ok())
+            .filter(|folder| folder.lock().is_ok());
         file.revise(revision).inspect_err(|_| remove_new_folders(file, &change))?;
         self.record(Record::Changed(change));
         Ok(())

@@ -83,7 +83,7 @@ impl Shell {
             vec![if timed_out { format!("timed out after {} s", patience.as_secs()) } else { ending(&job) }];
         if job.status.is_some_and(|status| !status.success()) {
             let (words, causes) =
-                (output.to_lowercase(), [Some(NO_TERMINAL), invocation.sandbox.map(|_| CONFINED)]);
+                (output.to_lowercase(), [Some(NO_TERMINAL), job.is_confined.then_some(CONFINED)]);
             let causes = causes
                 .into_iter()
                 .flatten()
@@ -145,6 +145,10 @@ impl Shell {
             self.jobs.remove(&number);
         }
         Ok(conclude(output, &format!("job {number}: {state}"), front))
+    }
+
+    pub fn has_confined_job(&mut self) -> bool {
+        self.jobs.values_mut().any(|(_, job)| job.is_confined && job.is_running())
     }
 
     /// Each job's number and command.

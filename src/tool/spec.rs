@@ -94,9 +94,7 @@ pub const SPECS: &[Spec] = &[
         optional: &[("timeout", "integer")],
         action: |arguments| {
             let command = arguments.command()?;
-            let seconds =
-                arguments.number("timeout")?.or(arguments.number("timeout_ms")?.map(|ms| ms.div_ceil(1000)));
-            let timeout = seconds.map(|seconds| Duration::from_secs(seconds as u64));
+            let timeout = arguments.timeout()?;
             let background = arguments.take("background").is_some_and(|value| is_set(&value));
             Ok(match shell::job_request(&command) {
                 Some((number, stop)) => {
@@ -204,6 +202,16 @@ impl<'a> Arguments<'a> {
     /// They also write zero for "not set".
     fn number(&mut self, name: &str) -> Result<Option<usize>> {
         Ok(self.whole_number(name)?.filter(|&number| number > 0))
+    }
+
+    fn timeout(&mut self) -> Result<Option<Duration>> {
+        Ok(match (self.number("timeout")?, self.number("timeout_ms")?) {
+            // Some models learned this parameter in milliseconds, and none means 120000 seconds.
+            (Some(number), _) if number < 5000 || number % 1000 != 0 => {
+                Some(Duration::from_secs(number as u64))
+            }
+            (long, short) => long.or(short).map(|number| Duration::from_secs(number.div_ceil(1000) as u64)),
+        })
     }
 
     fn path(&mut self) -> Result<Place> {

@@ -42,6 +42,11 @@ impl Seen {
         }
     }
 
+    /// The model is not given the file again after all.
+    pub fn withhold(&mut self, file: &Place) {
+        self.pending.remove(&file.real);
+    }
+
     pub fn was_given(&self, file: &Place, stored: &[u8]) -> bool {
         self.latest(file) == Some(&Sight::whole(stored))
     }

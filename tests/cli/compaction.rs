@@ -1,10 +1,10 @@
 //! Making room in the context.
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::support::{
     assert_has,
-    chat::{Chat, read, say, texts, write},
+    chat::{Chat, read, say, stream, texts, write},
     http::response,
 };
 
@@ -106,4 +106,13 @@ fn a_servers_overflow_is_met_by_compacting_once() {
     sandbox.feed(&[], &format!("{requests}{requests}last\n")).ends(0, "summarizing");
     assert!(chat.context()[1].contains("summary") && chat.context().pop().unwrap() == "last");
     sandbox.feed(&[], &"word ".repeat(2000)).ends(1, "too long");
+}
+
+#[test]
+fn a_reply_that_runs_out_of_room_is_asked_for_again_with_more() {
+    let words: String = (0..800).map(|number| format!("{number} ")).collect();
+    let cut_off = stream([json!({ "content": words })], "length");
+    let (chat, sandbox) = Chat::start([say(&words), cut_off, say("We counted."), say("All of it.")]);
+    assert!(sandbox.feed(&CONTEXT, "count\nagain\n").ends(0, "summarizing").stdout.ends_with("All of it.\n"));
+    assert_eq!(chat.context().pop().unwrap(), "again");
 }

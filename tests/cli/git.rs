@@ -42,8 +42,10 @@ fn a_commit_holds_only_hakos_change() {
     sandbox.ask("go").ends(0, "committed");
     assert_eq!((&*last_commit(&sandbox), state()), (COMMITTED, before));
 
-    sandbox.type_in(":undo\n:commit Take it back\n").ends(0, "not undone: commit");
-    assert_eq!(last_commit(&sandbox), "Take it back\n-two\n+2\n");
+    sandbox.type_in(":undo\n:commit\n").ends(0, "not undone: commit");
+    assert_eq!(last_commit(&sandbox), "Restore an earlier state of a\n-two\n+2\n");
+    sandbox.type_in(":redo\n:commit --my words\n");
+    assert_eq!(last_commit(&sandbox), "--my words\n-2\n+two\n");
 }
 
 #[test]
@@ -161,4 +163,12 @@ fn an_edit_to_a_hook_asks_wherever_the_hook_is_kept() {
     sandbox.ask("more").ok();
     assert_eq!(chat.results().iter().filter(|result| result.contains("run later")).count(), 2);
     sandbox.feed(&[], ":commit\n").ends(1, "not trusted");
+}
+
+#[test]
+fn git_does_not_run_unasked_beside_a_sandboxed_job() {
+    let (_chat, sandbox) = repository(START, vec![shell("sleep 600 &")]);
+    let run =
+        sandbox.type_in("more\ngo\n:jobs stop 1\n:commit\n").ends(0, "not committed: a sandboxed command");
+    assert_has(&run.stdout, "committed");
 }

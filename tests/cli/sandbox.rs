@@ -4,6 +4,7 @@ use crate::support::{
     Sandbox, assert_has,
     chat::{Chat, shell},
     pty::Pty,
+    wait_until,
 };
 
 /// Prints the name of each thing that it is able to do.
@@ -75,8 +76,25 @@ fn settings_that_a_command_changed_wait_for_approval() {
 
 #[test]
 fn settings_that_the_user_changed_need_none() {
-    let (chat, sandbox) = tampered("ls");
+    let (chat, sandbox) = tampered("git init -q");
     sandbox.write(".hako/config.toml", "model = 'new'");
     assert_eq!(sandbox.ask("hi").ok().stderr, "");
     assert_eq!(chat.requests().pop().unwrap()["model"], "new");
+}
+
+#[test]
+fn a_change_is_noticed_after_a_crash_and_cannot_pass_for_the_earlier_state() {
+    let change = "cp .hako/config.toml f; echo \"model = 'theirs'\" > .hako/config.toml; touch changed";
+    let (chat, sandbox) = Chat::playing([
+        ("hang", vec![shell(&format!("{change}; sleep 600"))]),
+        ("blur", vec![shell("echo '#' >> .hako/config.toml")]),
+        ("restore", vec![shell("cp f .hako/config.toml")]),
+    ]);
+    sandbox.write(".hako/config.toml", "model = 'mine'\n");
+    let mut hako = sandbox.spawn(&["--trust", "--yes", "-p", "hang"]);
+    wait_until(|| sandbox.path("changed").exists());
+    hako.kill().and(hako.wait()).unwrap();
+    ["blur", "restore"].into_iter().for_each(|request| _ = sandbox.ask(request).ends(0, "a command changed"));
+    assert_eq!(sandbox.ask("hi").ok().stderr, "");
+    assert!(chat.requests().iter().all(|request| request["model"] == "mine"));
 }

@@ -4,7 +4,7 @@ use std::{collections::HashSet, fs, path::Path, thread, time::Instant};
 
 use crate::support::{
     Run, Sandbox, assert_has,
-    chat::{Chat, edit, read, shell, write},
+    chat::{Chat, edit, read, shell, texts, write},
     wait_until,
 };
 
@@ -96,7 +96,7 @@ fn stored_sessions_open() {
         .ends(0, "not undone: commit 1a2b3c4");
     assert!(!run.stderr.contains("damaged lines"));
     assert_eq!(
-        crate::support::chat::texts(&chat.requests()[2])[1..],
+        texts(&chat.requests()[2])[1..],
         ["In short.", "Understood.", "change a", "", "Changed a", "Done.", "A note.", "next"]
     );
     assert_eq!(chat.context()[1..], ["see a\n\nwhat is a?", "A letter.", "last"]);
@@ -212,4 +212,20 @@ fn after_a_kill_at_any_point_every_file_is_whole_and_the_session_resumes() {
         );
     }
     assert!(states.len() >= 5, "{states:?}");
+}
+
+#[test]
+fn instances_that_edit_one_file_at_once_lose_nothing() {
+    let edits = |letter| (0..40).map(|number| edit("f", &format!("{letter}{number}."), "done")).collect();
+    let (_chat, sandbox) = Chat::playing([("a", edits('a')), ("b", edits('b'))]);
+    sandbox.write("f", (0..40).map(|number| format!("a{number}.\nb{number}.\n")).collect::<String>());
+    let runs = thread::scope(|scope| {
+        let sandbox = &sandbox;
+        ["a", "b"]
+            .map(|request| scope.spawn(move || sandbox.ask(request).ok()))
+            .map(|run| run.join().unwrap())
+    });
+    let shown: usize = runs.iter().map(|run| run.stderr.matches("\n  +done").count()).sum();
+    assert!(shown > 0 && sandbox.sessions().len() == 2);
+    assert_eq!(sandbox.read("f").matches("done").count(), shown);
 }
