@@ -86,7 +86,8 @@ pub fn original_setting(key: &str) -> Result<Option<(String, Value)>> {
     let path = home()?.with_file_name(".hakorc");
     let stored = disk::read_if_any(&path, MAX_FILE_BYTES).with_context(|| path.display().to_string())?;
     let text = text::plain(stored.unwrap_or_default());
-    let settings = text.lines().zip(1..).filter_map(|(line, number)| Some((line.split_once('=')?, number)));
+    let settings =
+        text.split(['\n', '\r']).zip(1..).filter_map(|(line, number)| Some((line.split_once('=')?, number)));
     let found = settings.filter(|((name, _), _)| name.trim().eq_ignore_ascii_case(key)).last();
     Ok(found.map(|((_, value), number)| {
         let value = value.split('#').next().unwrap_or_default().trim().trim_matches(['"', '\'']);

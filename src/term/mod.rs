@@ -17,6 +17,8 @@ use crate::event::{Answer, Approval, Event, Frontend};
 
 /// Stands before each line of a command's output, so that none can pass for one of hako's own.
 const GUTTER: &str = "  │ ";
+/// One line of a minified file could fill the scrollback. What awaits approval is never cut.
+const MAX_DIFF_LINE_BYTES: usize = 2000;
 
 /// Where the model's words go as they stream.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -149,8 +151,13 @@ impl Frontend for Terminal {
             Event::Notice(notice) => self.note(&plain.dim(), "· ", notice),
             Event::Warning(warning) => self.note(&plain.yellow(), "! ", warning),
             Event::Changed { was_proposed: true, .. } => {}
-            Event::Proposed(diff) | Event::Changed { diff, .. } => {
-                diff.lines().for_each(|line| self.note(&diff_style(line), "  ", line));
+            Event::Proposed(diff) => diff.lines().for_each(|line| self.note(&diff_style(line), "  ", line)),
+            Event::Changed { diff, .. } => {
+                for line in diff.lines() {
+                    let (start, rest) = line.split_at(line.floor_char_boundary(MAX_DIFF_LINE_BYTES));
+                    let more = if rest.is_empty() { "" } else { " […; :diff shows all]" };
+                    self.note(&diff_style(line), "  ", &format!("{start}{more}"));
+                }
             }
             Event::Output(output) => self.output(output),
         }

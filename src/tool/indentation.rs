@@ -32,7 +32,8 @@ pub fn fit(file: &[&str], first: usize, old: &[&str], new: &[&str]) -> String {
             } else {
                 fitted.extend([base, &shift]);
             }
-            fitted.push_str(&line[depth..]);
+            let kept_end = was.filter(|&was| end(old[was]) == end(line)).map(|was| end(matched[was]));
+            fitted.extend([line[depth..].trim_end(), kept_end.unwrap_or(end(line))]);
         }
         fitted.push('\n');
     }
@@ -41,6 +42,11 @@ pub fn fit(file: &[&str], first: usize, old: &[&str], new: &[&str]) -> String {
 
 fn indent(line: &str) -> &str {
     &line[..line.len() - line.trim_start_matches([' ', '\t']).len()]
+}
+
+/// The white space at the end of a line that is not blank.
+fn end(line: &str) -> &str {
+    Some(line.trim_end()).filter(|text| !text.is_empty()).map_or("", |text| &line[text.len()..])
 }
 
 /// What most often sets a line deeper than the one before. A single space only lines things up.

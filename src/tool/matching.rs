@@ -39,8 +39,9 @@ fn only_match(text: &str, wanted: &str) -> Result<Option<usize>> {
     let starts: Vec<_> = iter::successors(text.find(wanted), after).take(MAX_PLACES_NAMED + 1).collect();
     if starts.len() > 1 {
         let line = |&at: &usize| text[..at].split('\n').count().to_string();
-        let lines: Vec<_> = starts.iter().take(MAX_PLACES_NAMED).map(line).collect();
-        let more = if starts.len() > lines.len() { " and later" } else { "" };
+        let mut lines: Vec<_> = starts.iter().take(MAX_PLACES_NAMED).map(line).collect();
+        lines.dedup();
+        let more = if starts.len() > MAX_PLACES_NAMED { " and later" } else { "" };
         bail!(
             "\"old\" is there more than once, at lines {}{more}; include more of the text around it",
             lines.join(", ")

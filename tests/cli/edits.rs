@@ -61,6 +61,7 @@ fn indentation_is_forgiven_and_the_files_own_is_kept() {
             "    c\n    d",
             "if a:\n    if b:\n        c\n        d\n",
         ),
+        ("a  \nb  \n", "a\nb", "a\nB", "a  \nB  \n"),
         ("a\n\tb\nc\n", "  b\n", "", "a\nc\n"),
     ] {
         let (_, result) = edited(before.as_bytes(), old, new);
