@@ -8,7 +8,7 @@ use super::{
     named::labelled,
 };
 use crate::{
-    event::Frontend,
+    event::{Event, Frontend},
     interrupt,
     tool::{Action, Change},
     workspace::Workspace,
@@ -36,12 +36,11 @@ impl Agent {
         reply: &str,
         front: &mut dyn Frontend,
     ) -> Result<Option<Next>> {
-        // In the answer to a question, or in a file that is being retyped, a block is only text.
-        if task.intent == Intent::Ask
-            || !self.permissions.trusted
-            || task.opening.is_some()
-            || !reply.lines().any(opens)
-        {
+        // In a file that is being retyped, a block is only text.
+        if !self.permissions.trusted || task.opening.is_some() || !reply.lines().any(opens) {
+            return Ok(None);
+        } else if task.intent == Intent::Ask {
+            front.show(Event::Notice("the request reads as a question, so these edits were not applied"));
             return Ok(None);
         }
         let mut reports = Vec::new();

@@ -2,6 +2,7 @@
 //! staged and unstaged work stays where it was, also in the same files.
 
 use std::{
+    collections::HashSet,
     fs::File,
     os::unix::fs::PermissionsExt,
     path::{Path, PathBuf},
@@ -84,15 +85,20 @@ impl<'a> Draft<'a> {
         let lock = File::open(&self.repository)?;
         lock.lock()?;
         ensure!(resolve(git, "HEAD") == self.head, "another commit was made meanwhile; try :commit again");
-        let has_staged_work =
-            |name| git.bytes(&["diff-index", "--cached", "--quiet", "HEAD", "--", &literal(name)]).is_err();
-        let (mixed, clean): (Vec<_>, Vec<_>) = self.files.iter().partition(|(name, _)| has_staged_work(name));
+        let staged_work = match self.head {
+            Some(_) => names(git, &["diff-index", "--cached", "--name-only", "-z", "HEAD"])?,
+            None => names(git, &["ls-files", "-z"])?,
+        };
 
         let index = self.scratch.path().join(INDEX);
         let command =
             Git { index: Some(&index), ..git }.command(&["commit", "--quiet", "--message", message]);
         let mut job = Job::start(&command, None)?;
         let watched = job.watch(Until::CommandEnds, HOOK_TIME, &mut |text| front.show(Event::Output(text)));
+        // Git's own upkeep, and the user's hooks, may go on in the background.
+        if job.status.is_some() {
+            job.release();
+        }
         job.stop();
         // Even an interrupted git may have made its commit.
         if resolve(git, "HEAD") == self.head {
@@ -101,10 +107,23 @@ impl<'a> Draft<'a> {
         }
 
         // Left as it is, the real index would look like the staged reversal of this commit.
-        for (name, _) in clean {
-            git.bytes(&["reset", "--quiet", "HEAD", "--", &literal(name)]).context("committed, but")?;
+        // A hook may have added files of its own.
+        let committed =
+            names(git, &["diff-tree", "-r", "--root", "--no-commit-id", "--name-only", "-z", "HEAD"])?;
+        let clean: Vec<_> = committed.difference(&staged_work).flat_map(|name| [&name[..], b"\0"]).collect();
+        if !clean.is_empty() {
+            let reset = [
+                "--literal-pathspecs",
+                "reset",
+                "--quiet",
+                "--pathspec-from-file=-",
+                "--pathspec-file-nul",
+                "HEAD",
+            ];
+            git.feed(&reset, &clean.concat())
+                .context("committed, but the index was not brought up to date")?;
         }
-        for (name, revisions) in mixed {
+        for (name, revisions) in self.files.iter().filter(|(name, _)| staged_work.contains(name.as_bytes())) {
             if let Err(error) = stage(git, name, revisions) {
                 front.show(Event::Warning(&format!(
                     "your staged {name} lacks the committed change: {error:#}"
@@ -119,8 +138,8 @@ fn resolve(git: Git, name: &str) -> Option<String> {
     git.line(&["rev-parse", "--quiet", "--verify", name]).ok()
 }
 
-fn literal(name: &str) -> String {
-    format!(":(literal){name}")
+fn names(git: Git, query: &[&str]) -> Result<HashSet<Vec<u8>>> {
+    Ok(git.bytes(query)?.split(|&byte| byte == 0).filter(|name| !name.is_empty()).map(Vec::from).collect())
 }
 
 /// Makes the changes to the index's version of a file, and returns whether that altered it.
@@ -153,7 +172,7 @@ fn stage(git: Git, name: &str, revisions: &[Revision]) -> Result<bool> {
 }
 
 fn entry(git: Git, name: &str) -> Result<Option<Entry>> {
-    let listing = git.line(&["ls-files", "--stage", "--", &literal(name)])?;
+    let listing = git.line(&["--literal-pathspecs", "ls-files", "--stage", "--", name])?;
     let [mode, object, ..] = listing.split(' ').collect::<Vec<_>>()[..] else { return Ok(None) };
     Ok(Some(Entry { mode: mode.into(), content: checked_out(git, name, object)? }))
 }

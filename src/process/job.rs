@@ -117,6 +117,11 @@ impl Job {
         self.is_over = true;
     }
 
+    /// Lets whatever the command has left behind live on.
+    pub fn release(&mut self) {
+        _ = self.keeper.kill();
+    }
+
     pub fn is_running(&mut self) -> bool {
         matches!(self.keeper.try_wait(), Ok(None))
     }

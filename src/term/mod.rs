@@ -179,9 +179,10 @@ impl Frontend for Terminal {
         self.note(&Style::new().yellow(), "? ", &format!("{summary}{size}: {concern}"));
         self.input.discard_typed();
         while let Some(line) = self.read_line("  Allow it? A reason may follow no. [NO/yes/always] ")? {
-            let (word, rest) = line.trim().split_once([' ', ',', ':']).unwrap_or((line.trim(), ""));
+            let line = if line.trim().is_empty() { "no" } else { line.trim() };
+            let (word, rest) = line.split_once([' ', ',', ':']).unwrap_or((line, ""));
             match (word.to_lowercase().as_str(), rest.trim()) {
-                ("" | "n" | "no", reason) => return Ok(Some(Answer::No(reason.into()))),
+                ("n" | "no", reason) => return Ok(Some(Answer::No(reason.into()))),
                 ("y" | "yes" | "o" | "once", "") => return Ok(Some(Answer::Once)),
                 ("a" | "always", "") => return Ok(Some(Answer::Always)),
                 _ => {}

@@ -7,11 +7,12 @@ use anyhow::{Result, bail};
 use crate::workspace::text;
 
 const COMMENT_STARTS: [&str; 11] = ["#", "//", "/*", "{/*", "<!--", "--", ";", "[", "(", "...", "…"];
-/// A note says that something is the same or left out, or points at "the rest of the code".
-const VERDICTS: &str = "unchanged|as before|as above|as is|the same|omitted|for brevity|goes here|go here";
-const POINTERS: &str = "rest|remaining|remainder|existing|previous|other|original|same";
+/// A note starts by pointing at "the rest of the code", or ends by saying that it is the same.
+const LEAD_INS: &str = "the keep all your";
+const POINTERS: &str = "rest remaining remainder existing previous other original";
 const SUBJECTS: &str =
-    "code|file|function|functions|method|methods|class|lines|content|implementation|imports|tests|logic";
+    "code file function functions method methods class lines content implementation imports tests logic";
+const VERDICTS: &str = "unchanged|as before|as above|as is|the same|omitted|for brevity|goes here|go here";
 /// A longer comment is taken to be a real one.
 const MAX_WORDS: usize = 12;
 
@@ -25,7 +26,7 @@ pub fn check(old: &str, new: &str) -> Result<()> {
     let shrinks = |change: &similar::DiffOp| {
         let added = &new[change.new_range()];
         let code = added.iter().filter(|line| !is_new_note(line)).count();
-        code < added.len() && change.old_range().len() > code.min(8) + 1
+        code < added.len() && change.old_range().len() > code + 1
     };
     if new.iter().filter(is_new_note).any(|line| signs(line) > 1)
         || text::compare(&old, &new).iter().any(shrinks)
@@ -42,17 +43,21 @@ fn signs(line: &str) -> usize {
     }
     let line = line.to_lowercase().replace('…', "...");
     let words: Vec<_> = line.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()).collect();
-    let spaced = format!(" {} ", words.join(" "));
-    let has = |list: &str| list.split('|').any(|phrase| spaced.contains(&format!(" {phrase} ")));
+    let is_among = |list: &str, word: &str| list.split(' ').any(|listed| listed == word);
+    let words = &words[words.iter().take_while(|word| is_among(LEAD_INS, word)).count()..];
+    let phrase = format!(" {}", words.join(" "));
     let lead = line.split(char::is_alphanumeric).next().unwrap_or_default();
     // `...rest` and `[...existing]` are code.
     let dots = lead.contains("... ") || (words.is_empty() && lead.contains("..."));
-    let is_comment = dots || !line.starts_with(['.', '[', '(']) || spaced.contains(" rest of ");
-    let points = has(POINTERS) && has(SUBJECTS);
+    let is_comment = dots || !line.starts_with(['.', '[', '(']) || phrase.starts_with(" rest of ");
     if !is_comment || words.len() > MAX_WORDS {
         return 0;
     }
-    usize::from(dots) + usize::from(points || has(VERDICTS))
+    let points = words.first().is_some_and(|first| is_among(POINTERS, first))
+        && words.iter().any(|word| is_among(SUBJECTS, word));
+    let points_only = points && words.len() <= 4 && (phrase.starts_with(" re") || phrase == " existing code");
+    let judges = VERDICTS.split('|').any(|verdict| phrase.ends_with(&format!(" {verdict}")));
+    [dots, points, points_only, judges].into_iter().filter(|&sign| sign).count()
 }
 
 #[cfg(test)]
@@ -68,6 +73,9 @@ mod tests {
             (old, "a\n[Rest of the file unchanged]\n", true),
             (old, &format!("{many}a\n# unchanged\ne\n"), true),
             ("", "def f():\n    # ... existing code ...\n", true),
+            (old, &format!("{many}// rest of the code\n"), true),
+            (old, "// Keep the same order as the other tests\nA\n", false),
+            (old, "// Other functions\nA\nB\nC\nD\n", false),
             ("", "class A:\n    ...\n", false),
             (old, "a\n# The other tests need this.\nb\nc\nd\ne\n", false),
             (old, "a\n# Loading...\n", false),

@@ -4,6 +4,7 @@ use crate::support::{
     Sandbox, assert_has,
     chat::{Chat, edit, say, shell, write},
     pty::Pty,
+    wait_until,
 };
 
 const ASKED_FOR_A_MESSAGE: &str = "Describe that change in one line of at most ten words, as a git commit message that starts with a verb. Reply with only that line.";
@@ -171,4 +172,15 @@ fn git_does_not_run_unasked_beside_a_sandboxed_job() {
     let run =
         sandbox.type_in("more\ngo\n:jobs stop 1\n:commit\n").ends(0, "not committed: a sandboxed command");
     assert_has(&run.stdout, "committed");
+}
+
+#[test]
+fn hooks_may_add_to_the_commit_and_go_on_after_it() {
+    let hooks = "cd .git/hooks; echo 'echo 2 > c; git add c' > pre-commit
+        echo '(until [ -e ~/go ]; do sleep 0.01; done; touch ~/pushed) > /dev/null 2>&1 &' > post-commit; chmod +x p*";
+    let (_chat, sandbox) = repository(&format!("{START}; {hooks}"), vec![]);
+    sandbox.ask("go").ends(0, "committed");
+    sandbox.write("~/go", "");
+    wait_until(|| sandbox.path("~/pushed").exists());
+    assert_eq!(sandbox.sh("git show --format= --name-only; git status --short"), "a\nc\n");
 }

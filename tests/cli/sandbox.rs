@@ -22,16 +22,18 @@ const PROBE: &str = r#"try() { name=$1; shift; ("$@") > /dev/null 2>&1 && printf
     try trust mkdir ~/.hako/trust
     try environment sh -c "cat /proc/$(cut -d' ' -f4 /proc/$PPID/stat)/environ | grep PLUM"
     try tcp bash -c "exec 3<> /dev/tcp/127.0.0.1/${HAKO_ENDPOINT##*:}"
+    try socket perl -e 'socket(S, 2, 1, 0) && listen(S, 1) or die'
     echo"#;
 
 #[test]
 fn the_sandbox_confines_commands_unless_it_is_lifted() {
     const USUAL: &str = "project temp cache read";
-    const ALL: &str = "project temp cache read home overwrite extra key ssh link trust environment tcp";
+    const ALL: &str =
+        "project temp cache read home overwrite extra key ssh link trust environment tcp socket";
     for (flag, settings, expected) in [
         ("--yes", "", USUAL),
         ("--trust", "permissions.allow = 'bash probe'", USUAL),
-        ("--yes", "[sandbox]\nnetwork = true\nwritable = ['~/extra']", &format!("{USUAL} extra tcp")),
+        ("--yes", "[sandbox]\nnetwork = true\nwritable = ['~/extra']", &format!("{USUAL} extra tcp socket")),
         ("--yes --no-sandbox", "", ALL),
     ] {
         let (chat, sandbox) = Chat::playing([("go", vec![shell("bash probe")])]);

@@ -67,7 +67,7 @@ fn the_answers_are_once_always_and_no_with_a_reason() {
         Chat::playing([("go", commands.map(shell).into()), ("again", vec![shell(commands[0])])]);
     let mut pty = Pty::spawn(sandbox.command(&["--trust"]));
     pty.answer("› ", "go");
-    for answer in ["maybe", "once", "always", "no, use make", "yes"] {
+    for answer in [":help", "once", "always", "no, use make", "yes"] {
         pty.answer(APPROVE, answer);
     }
     pty.answer("› ", ":permissions log");
