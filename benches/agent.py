@@ -79,7 +79,12 @@ def medians(*jobs: Callable[[], object]) -> list[float]:
 def measure(hako: Path, ripgrep: str, tree: Path | None, scratch: Path, port: int) -> None:
     home, project = scratch / "home", scratch / "project"
     project.mkdir()
-    variables = {**os.environ, "HOME": str(home), "HAKO_PROVIDER": "custom", "HAKO_ENDPOINT": f"http://127.0.0.1:{port}"}
+    variables = {
+        **os.environ,
+        "HOME": str(home),
+        "HAKO_PROVIDER": "custom",
+        "HAKO_ENDPOINT": f"http://127.0.0.1:{port}",
+    }
 
     def job(*command: str | Path, lines: str = "", folder: Path = project, shows: str = "") -> Callable[[], None]:
         def run() -> None:

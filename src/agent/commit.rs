@@ -110,8 +110,8 @@ impl Agent {
 
 /// The first line that says something, without the quotes or full stop around it.
 fn subject(text: &str) -> Option<&str> {
-    let lines = text.lines().map(str::trim).take_while(|line| !line.starts_with("```"));
-    let line = lines.into_iter().find(|line| !line.is_empty() && !line.ends_with(':'))?.trim_end_matches('.');
+    let mut lines = text.lines().map(str::trim).take_while(|line| !line.starts_with("```"));
+    let line = lines.find(|line| !line.is_empty() && !line.ends_with(':'))?.trim_end_matches('.');
     let unquoted =
         ['"', '`', '\''].into_iter().find_map(|quote| line.strip_prefix(quote)?.strip_suffix(quote));
     Some(unquoted.unwrap_or(line).trim_end_matches('.')).filter(|line| !line.is_empty())

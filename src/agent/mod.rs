@@ -198,7 +198,7 @@ impl Agent {
                     let outcome =
                         self.perform(&action, front).unwrap_or_else(|error| failure(&error, front).into());
                     // Waiting for a job is no loop.
-                    let waits = matches!(action, Action::Job { number, .. } if self.shell.running().any(|(job, _)| job == number));
+                    let waits = matches!(action, Action::Job { .. }) && self.shell.running().next().is_some();
                     let remark = if waits { "" } else { guard.observe(call, &outcome) };
                     outcome.report + remark
                 }
@@ -249,21 +249,23 @@ impl Agent {
                     changed |= outcome.changed;
                     reports.push(outcome.report);
                 }
-                Err(error) => return self.after_failed_write(error, front),
+                // A led model must write the file again, which is of use only if it was told why not.
+                Err(error)
+                    if error
+                        .downcast_ref()
+                        .is_some_and(|no: &Refusal| no.has_reason || task.opening.is_none()) =>
+                {
+                    return Ok(self.correct(&error, front));
+                }
+                Err(error) => {
+                    self.session.record(Record::Note { text: format!("That was not written: {error:#}") });
+                    return Err(error);
+                }
             }
         }
         let report = reports.join("\n");
         ensure!(changed, "the model made no change: {report}");
         Ok(Next::Answer(report))
-    }
-
-    /// The model can act on a reason. Without one it would only write the same file again.
-    fn after_failed_write(&mut self, error: anyhow::Error, front: &mut dyn Frontend) -> Result<Next> {
-        if error.downcast_ref().is_some_and(|refusal: &Refusal| refusal.has_reason) {
-            return Ok(self.correct(&error, front));
-        }
-        self.session.record(Record::Note { text: format!("That was not written: {error:#}") });
-        Err(error)
     }
 
     fn correct(&mut self, mistake: &anyhow::Error, front: &mut dyn Frontend) -> Next {

@@ -5,7 +5,7 @@ use anyhow::{Context, Result, ensure};
 use super::Agent;
 use crate::{
     event::{Event, Frontend},
-    session::{Changes, FileChange, Record, remove_new_folders},
+    session::{Changes, FileChange, Record},
     workspace::Revision,
 };
 
@@ -119,7 +119,10 @@ impl Agent {
         }
         // A new folder may have held several of the files.
         for change in changes.0.values().flatten().filter(|_| replay == Replay::Undo) {
-            _ = self.workspace.revisit(&change.path).map(|file| remove_new_folders(&file, change));
+            _ = self
+                .workspace
+                .revisit(&change.path)
+                .map(|file| file.remove_empty_folders(change.new_folders));
         }
         done
     }

@@ -9,7 +9,7 @@ pub mod store;
 mod versions;
 
 use std::{
-    fs::{self, File, TryLockError},
+    fs::{File, TryLockError},
     io::{self, BufRead, BufReader, Write},
     os::unix::fs::{FileExt, OpenOptionsExt},
     path::{Path, PathBuf},
@@ -180,7 +180,7 @@ impl Session {
             .parent()
             .and_then(|folder| File::open(folder).ok())
             .filter(|folder| folder.lock().is_ok());
-        file.revise(revision).inspect_err(|_| remove_new_folders(file, &change))?;
+        file.revise(revision).inspect_err(|_| file.remove_empty_folders(change.new_folders))?;
         self.record(Record::Changed(change));
         Ok(())
     }
@@ -200,7 +200,7 @@ impl Session {
             self.record(Record::Changed(change.clone()));
         } else if let Some(after) = after {
             disk::repair(&file.real, &current.unwrap_or_default(), &before.unwrap_or_default(), &after)?;
-            remove_new_folders(&file, change);
+            file.remove_empty_folders(change.new_folders);
         }
         Ok(())
     }
@@ -215,11 +215,6 @@ fn claim(file: &File) -> bool {
             false
         }
     })
-}
-
-/// Only those that are empty.
-pub fn remove_new_folders(file: &Place, change: &FileChange) {
-    file.real.ancestors().skip(1).take(change.new_folders).for_each(|folder| _ = fs::remove_dir(folder));
 }
 
 fn now() -> u64 {

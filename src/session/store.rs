@@ -31,11 +31,13 @@ pub fn project_folder(project: &Path) -> Result<PathBuf> {
 
 /// The project's sessions, from the last used.
 pub fn sessions(project: &Path) -> Result<impl Iterator<Item = Listed>> {
-    let is_ours = move |session: &Listed| match session.records().next() {
-        Some(Record::Session { folder, .. }) => folder == project.to_string_lossy(),
-        _ => true,
+    let shared = project_folder(project)?;
+    let sessions = newest_first([shared.clone()]);
+    let is_anothers = move |folder: &str| {
+        folder != project.to_string_lossy() && project_folder(folder.as_ref()).is_ok_and(|its| its == shared)
     };
-    Ok(newest_first([project_folder(project)?]).into_iter().filter(is_ours))
+    let is_ours = move |session: &Listed| !matches!(session.records().next(), Some(Record::Session { folder, .. }) if is_anothers(&folder));
+    Ok(sessions.into_iter().filter(is_ours))
 }
 
 pub fn sessions_of_all_projects() -> Result<Vec<Listed>> {

@@ -6,7 +6,7 @@ pub mod text;
 
 use std::{
     collections::HashMap,
-    io,
+    fs, io,
     path::{Path, PathBuf},
 };
 
@@ -145,6 +145,11 @@ impl Place {
         disk::read_if_any(&self.real, MAX_FILE_BYTES)
     }
 
+    /// Goes up from the file by at most `count` folders.
+    pub fn remove_empty_folders(&self, count: usize) {
+        self.real.ancestors().skip(1).take(count).for_each(|folder| _ = fs::remove_dir(folder));
+    }
+
     /// Makes the change on the disk, unless someone else has changed the file first.
     pub fn revise(&self, revision: &Revision) -> io::Result<()> {
         let unchanged = || match resolve(&self.real)? == self.real && self.stored()? == revision.before {
@@ -156,7 +161,7 @@ impl Place {
         }
         match &revision.after {
             Some(content) => disk::replace_if(&self.real, content, &unchanged),
-            None => unchanged().and_then(|()| std::fs::remove_file(&self.real)),
+            None => unchanged().and_then(|()| fs::remove_file(&self.real)),
         }
     }
 }

@@ -77,3 +77,11 @@ fn a_reply_that_would_lose_lines_writes_nothing() {
         assert_eq!(sandbox.read("config.py"), OLD);
     }
 }
+
+#[test]
+fn a_refusal_goes_back_to_the_model() {
+    let (chat, sandbox) = Chat::start([say("a.py\n```\nA = 1\n```"), say("Then I will leave it.")]);
+    sandbox.configure("edit_form = 'both'\npermissions.level = 'read-only'");
+    assert_eq!(sandbox.ask("go").ok().stdout, "Then I will leave it.\n");
+    assert!(chat.told(1).contains("read-only") && !sandbox.path("a.py").exists());
+}
