@@ -35,14 +35,14 @@ impl Agent {
             return Ok("hako has no changes to commit".into());
         }
         self.lift_seal();
-        if let Some(tampering) = seal::review(self.workspace.root(), "", "run git", front)? {
+        if let Some(tampering) = seal::review_for_git(self.workspace.root(), front)? {
             bail!("a command changed {}; approve that with :commit at the prompt", tampering.files);
         }
-        let question = "A sandboxed command is still running, and could change a hook as git starts. Commit?";
-        ensure!(
-            !self.shell.has_confined_job() || front.confirm(question)?,
-            "a sandboxed command is still running"
-        );
+        let doubt = (self.lost_a_seal.then_some("hako could not record what commands changed"))
+            .or(self.shell.has_confined_job().then_some("a sandboxed command is still running"));
+        if let Some(doubt) = doubt {
+            ensure!(front.confirm(&format!("Run git's hooks, although {doubt}?"))?, doubt);
+        }
         let pending: Vec<_> = changes.0.keys().map(|path| (path, self.pending_changes(path))).collect();
         let (mut draft, mut patch) = (Draft::new(self.workspace.root())?, String::new());
         for (path, pending) in &pending {

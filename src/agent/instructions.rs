@@ -20,7 +20,8 @@ const WHOLE_FILE: &str = "You are hako, a coding assistant in the user's project
 const BOTH: &str = "You are hako, a coding agent in the user's project. To change or create a file, reply with its \
     path on one line, then the complete new file in a code block. Use tools for the rest. Be brief.";
 
-const PROGRAMS: &str = "python3 node npm cargo go make cmake cc java mvn ruby php dotnet git";
+const PROGRAMS: &str =
+    "python3 uv node npm pnpm yarn bun deno cargo go make cmake cc java mvn gradle ruby perl php dotnet git";
 
 /// Saves the model from finding out by trial and error.
 static INSTALLED: LazyLock<String> = LazyLock::new(|| {

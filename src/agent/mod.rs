@@ -55,6 +55,8 @@ pub struct Agent {
     pub shell: Shell,
     /// In place for as long as any command runs.
     seal: Option<Seal>,
+    /// A seal could not be stored, so a command's change to a hook may have gone unrecorded.
+    lost_a_seal: bool,
     has_checked_sandbox: bool,
 }
 
@@ -76,6 +78,7 @@ impl Agent {
             subject: None,
             shell: Shell::default(),
             seal: None,
+            lost_a_seal: false,
             has_checked_sandbox: false,
         })
     }
@@ -216,8 +219,13 @@ impl Agent {
 
     /// Deals with a reply that has no calls: an answer, edits or files in its text, or a mistake.
     fn conclude(&mut self, task: &Task, heard: Heard, front: &mut dyn Frontend) -> Result<Next> {
+        // A led reply is as short as it can be already.
+        let has_edits = heard.prose.lines().any(blocks::opens)
+            || (task.accepts_files && task.opening.is_none() && heard.prose.contains("```"));
         match heard.malformed {
-            Some(_) if heard.cut_off => return Ok(self.correct(&anyhow!(CUT_OFF), front)),
+            _ if heard.cut_off && (has_edits || heard.malformed.is_some()) => {
+                return Ok(self.correct(&anyhow!(CUT_OFF), front));
+            }
             Some(mistake) => {
                 let mistake = anyhow!("That call could not be read: {mistake}. Send it again as valid JSON.");
                 return Ok(self.correct(&mistake, front));

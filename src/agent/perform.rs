@@ -96,7 +96,7 @@ impl Agent {
             front.show(Event::Warning(shortfall));
         }
         if self.seal.is_none() {
-            self.seal = Some(Seal::place(folder)?);
+            self.lost_a_seal |= !self.seal.insert(Seal::place(folder)?).is_stored();
         }
         self.session.record(Record::Command { line: line.into() });
         let invocation = Invocation { line, program: policy.shell.as_deref(), folder, sandbox, timeout };

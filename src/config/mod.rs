@@ -8,12 +8,16 @@ use std::{
     num::NonZero,
     path::{Path, PathBuf},
     str::FromStr,
+    sync::LazyLock,
 };
 
 use anyhow::{Context, Result, bail, ensure};
 use hako_engine::{Cpu, Options};
 
-use crate::event::{Event, Frontend};
+use crate::{
+    event::{Event, Frontend},
+    workspace::{expand_home, resolve},
+};
 use file::Value;
 pub use file::{correct_model, read_text};
 pub use policy::{Level, Policy};
@@ -91,6 +95,12 @@ pub enum Origin {
     /// A flag or a command.
     Request,
 }
+
+/// Where the user's settings and keys really are. Links often lead into a repository of dotfiles.
+pub static OWN_PATHS: LazyLock<Vec<PathBuf>> = LazyLock::new(|| {
+    let paths = ["~/.hako", "~/.hako/config.toml", "~/.hako/credentials", "~/.hakorc"];
+    paths.iter().filter_map(|path| resolve(&expand_home(path)).ok()).collect()
+});
 
 /// `~/.hako`
 pub fn home() -> Result<PathBuf> {

@@ -8,10 +8,10 @@ pub mod trust;
 use anyhow::Result;
 
 use crate::{
-    config::{self, Level, Policy},
+    config::{Level, Policy},
     event::{Answer, Approval, Event, Frontend},
     tool::guarded,
-    workspace::{Place, Workspace, resolve},
+    workspace::{Place, Workspace},
 };
 use command_line::CommandLine;
 use rules::{Rule, Rules};
@@ -142,10 +142,7 @@ impl Permissions {
 }
 
 fn concern(place: &Place, guard: fn(&Place) -> Option<&'static str>) -> Option<&'static str> {
-    let is_own =
-        || config::home().is_ok_and(|home| resolve(&home).is_ok_and(|home| place.real.starts_with(home)));
-    let outside = (!place.in_project).then_some("it is outside the project");
-    outside.or(guard(place)).or_else(|| is_own().then_some("it is one of hako's own files"))
+    (!place.in_project).then_some("it is outside the project").or(guard(place))
 }
 
 fn ask(

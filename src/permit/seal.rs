@@ -12,15 +12,15 @@ use std::{
     time::{SystemTime, UNIX_EPOCH},
 };
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use ignore::WalkBuilder;
 use serde::{Deserialize, Serialize};
 
 use super::trust::record;
 use crate::{
-    config::{self, PROJECT_FILE},
+    config::{self, OWN_PATHS, PROJECT_FILE},
     event::Frontend,
-    git,
+    git, interrupt,
     tool::guarded::HOOK_FILES,
     workspace::{MAX_FILE_BYTES, disk, resolve},
 };
@@ -33,7 +33,7 @@ pub struct Seal {
     path: PathBuf,
     stored: Stored,
     /// Shows other instances that commands are still running.
-    _lock: File,
+    lock: Option<File>,
 }
 
 /// `None` is no file.
@@ -78,18 +78,25 @@ impl Seal {
         let folder = record("seals", project)?;
         let settings = config::read_text(&project.join(PROJECT_FILE)).unwrap_or_default();
         let stored = Stored { version: 1, closed: false, files: fingerprints(project), settings };
+        // Ctrl-C may have cut git's answer short.
+        interrupt::check()?;
+        let path =
+            folder.join(format!("{:020}.json", SystemTime::now().duration_since(UNIX_EPOCH)?.as_nanos()));
         let write = || {
             disk::make_private_folder(&folder)?;
             let mut draft = tempfile::NamedTempFile::new_in(&folder)?;
             draft.write_all(&serde_json::to_vec(&stored)?)?;
             // Some network file systems have no locks.
             _ = draft.as_file().lock();
-            let path =
-                folder.join(format!("{:020}.json", SystemTime::now().duration_since(UNIX_EPOCH)?.as_nanos()));
-            anyhow::Ok((draft.persist(&path)?, path))
+            anyhow::Ok(draft.persist(&path)?)
         };
-        let (_lock, path) = write().with_context(|| format!("cannot write to {}", folder.display()))?;
-        Ok(Self { project: project.to_owned(), path, stored, _lock })
+        // A full disk must not block the command that would free it.
+        let lock = write().ok();
+        Ok(Self { project: project.to_owned(), path, stored, lock })
+    }
+
+    pub fn is_stored(&self) -> bool {
+        self.lock.is_some()
     }
 }
 
@@ -147,6 +154,13 @@ pub fn review(
     Ok(None)
 }
 
+/// Before git runs. A worktree or subfolder obeys hooks that another project's commands can reach.
+pub fn review_for_git(project: &Path, front: &mut dyn Frontend) -> Result<Option<Tampering>> {
+    let roots: Vec<_> = roots(project).iter().filter_map(|root| resolve(root).ok()).collect();
+    let projects: BTreeSet<_> = roots.iter().flat_map(|root| root.ancestors()).chain([project]).collect();
+    projects.into_iter().find_map(|project| review(project, "", "run git", front).transpose()).transpose()
+}
+
 /// From the oldest. A damaged one vouches for no file.
 fn stored_seals(project: &Path) -> Result<BTreeMap<PathBuf, Stored>> {
     let entries = record("seals", project)?.read_dir().into_iter().flatten().flatten();
@@ -164,10 +178,12 @@ pub fn controls(project: &Path, file: &Path) -> bool {
 
 fn roots(project: &Path) -> Vec<PathBuf> {
     // In the home folder, `.hako` is hako's own, and out of a sandboxed command's reach.
-    let own = config::home().ok().and_then(|home| resolve(&home).ok());
     let named =
         [".hako", ".git/hooks", ".git/config"].iter().chain(&HOOK_FILES).map(|name| project.join(name));
-    named.filter(|path| resolve(path).ok() != own).chain(git::control_paths(project)).collect()
+    named
+        .filter(|path| !resolve(path).is_ok_and(|real| OWN_PATHS.contains(&real)))
+        .chain(git::control_paths(project))
+        .collect()
 }
 
 fn files_under(root: &Path) -> impl Iterator<Item = PathBuf> {

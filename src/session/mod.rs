@@ -124,7 +124,6 @@ impl Session {
     /// Makes this the folder's last session, even if nothing is said in it.
     pub fn touch(&mut self) {
         self.save(None);
-        _ = self.file.as_ref().map(|file| file.set_modified(SystemTime::now()));
     }
 
     fn rebuild_conversation(&mut self) {
@@ -162,6 +161,8 @@ impl Session {
         while !self.unsaved.is_empty() {
             self.unsaved.drain(..file.write(&self.unsaved)?);
         }
+        // The last session is found by this time, which the kernel itself sets only roughly.
+        _ = file.set_modified(SystemTime::now());
         if durable { file.sync_data() } else { Ok(()) }
     }
 

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use crate::workspace::Place;
+use crate::{config::OWN_PATHS, workspace::Place};
 
 const SECRET_NAMES: [&str; 11] = [
     ".ssh",
@@ -48,7 +48,8 @@ pub fn is_secret(place: &Place) -> bool {
             || SECRET_EXTENSIONS.iter().any(|extension| name.ends_with(extension))
             || (name.starts_with(".env.") && !TEMPLATES.contains(&&*name))
     };
-    has_part(place, &SECRET_NAMES) || paths(place).any(secret_name)
+    let is_hakos = OWN_PATHS.iter().any(|own| place.real.starts_with(own));
+    is_hakos || has_part(place, &SECRET_NAMES) || paths(place).any(secret_name)
 }
 
 fn has_part(place: &Place, names: &[&str]) -> bool {

@@ -6,7 +6,7 @@ use serde_json::json;
 
 use crate::support::{
     Run, assert_has,
-    chat::{Chat, call, calls, edit, read, say, shell, write},
+    chat::{Chat, call, calls, edit, read, say, shell, stream, write},
 };
 
 /// Returns what the model is told, and the file afterwards.
@@ -206,6 +206,15 @@ fn a_write_replaces_only_what_the_model_has_seen_and_spelled_out() {
         assert_has(chat.results().last().unwrap(), report);
         assert_eq!(sandbox.read("f"), after);
     }
+}
+
+#[test]
+fn a_reply_that_is_cut_off_applies_no_block() {
+    let reply = "f\n<<<<<<< SEARCH\na\n=======\nb\n>>>>>>> REPLACE\nand";
+    let (chat, sandbox) = Chat::start([stream([json!({ "content": reply })], "length"), say("Sorry.")]);
+    sandbox.write("f", "a\n");
+    sandbox.ask("go").ok();
+    assert!(chat.told(1).contains("cut off") && sandbox.read("f") == "a\n");
 }
 
 #[test]

@@ -184,3 +184,19 @@ fn hooks_may_add_to_the_commit_and_go_on_after_it() {
     wait_until(|| sandbox.path("~/pushed").exists());
     assert_eq!(sandbox.sh("git show --format= --name-only; git status --short"), "a\nc\n");
 }
+
+#[test]
+fn commands_run_where_their_changes_cannot_be_recorded_but_git_then_asks() {
+    let (_chat, sandbox) =
+        repository(&format!("{START}; mkdir -p ~/.hako; touch ~/.hako/seals"), vec![shell("touch ran")]);
+    sandbox.type_in("more\ngo\n").ends(0, "not committed: hako could not record");
+    assert!(sandbox.path("ran").exists());
+}
+
+#[test]
+fn a_worktree_waits_for_approval_of_a_hook_that_was_changed_beside_it() {
+    let setup = format!("mkdir ../main; cd ../main; {START}; git worktree add -q ../project");
+    let (_chat, sandbox) = repository(&setup, vec![shell("touch .git/hooks/pre-commit")]);
+    sandbox.feed_in("../main", &["--trust", "--yes"], "more\n").ok();
+    sandbox.ask("go").ends(0, "not committed: a command changed .git/hooks/pre-commit");
+}

@@ -3,7 +3,7 @@ use std::os::unix::fs::symlink;
 use serde_json::json;
 
 use crate::support::{
-    Run, assert_has,
+    assert_has,
     chat::{Chat, call, edit, read, say, shell, write},
 };
 
@@ -141,14 +141,23 @@ fn each_level_lets_through_what_it_says() {
 fn trust_follows_the_real_path_and_the_home_folder_lends_none() {
     let (chat, sandbox) = Chat::start([say("Hi.")]);
     sandbox.sh("mkdir ~/code; ln -s ../project ~/link");
-    let from = |folder, lines| {
-        let mut command = sandbox.command(&[]);
-        command.current_dir(sandbox.path(folder));
-        Run::of(command, lines).ok()
-    };
+    let from = |folder, lines| sandbox.feed_in(folder, &[], lines).ok();
     from("~/", ":trust\n");
     from("~/link", ":trust\n");
     let has_tools =
         |folder| from(folder, "hi\n").code == 0 && chat.requests().pop().unwrap().get("tools").is_some();
     assert_eq!(["~/", "~/code", ""].map(has_tools), [true, false, true]);
+}
+
+#[test]
+fn the_users_settings_are_guarded_where_a_link_keeps_them_in_the_project() {
+    let search = call("search", json!({ "pattern": "api_key" }));
+    let (chat, sandbox) = Chat::playing([(
+        "go",
+        vec![read("dots/mine"), edit("dots/mine", "api", "x"), search, shell("cat dots/*")],
+    )]);
+    sandbox.sh("mkdir dots; echo \"api_key = 'PLUM'\" > dots/mine; ln -s $PWD/dots/mine ~/.hako/config.toml");
+    let unconfined = sandbox.ask("go").ok().stderr.contains("no Landlock");
+    assert!(!chat.results()[..4 - usize::from(unconfined)].concat().contains("PLUM"));
+    assert_has(&sandbox.read("dots/mine"), "api_key");
 }

@@ -3,7 +3,7 @@
 use std::{collections::HashSet, fs, path::Path, thread, time::Instant};
 
 use crate::support::{
-    Run, Sandbox, assert_has,
+    Sandbox, assert_has,
     chat::{Chat, edit, read, shell, texts, write},
     wait_until,
 };
@@ -65,9 +65,7 @@ fn folders_whose_names_encode_alike_keep_their_own_sessions() {
     let long = ["x".repeat(200), "y".repeat(200)].join("/");
     let from = |folder: &str, lines: &str| {
         fs::create_dir_all(sandbox.path(folder)).unwrap();
-        let mut command = sandbox.command(&[]);
-        command.current_dir(sandbox.path(folder));
-        Run::of(command, lines).ok().stdout
+        sandbox.feed_in(folder, &[], lines).ok().stdout
     };
     for (round, length) in [("first", 2), ("second", 4)] {
         for (number, folder) in ["a/b-c", "a/b/c", &long].into_iter().enumerate() {

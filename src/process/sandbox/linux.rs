@@ -17,12 +17,14 @@ use seccompiler::{
 };
 
 use super::Sandbox;
-use crate::workspace::{expand_home, resolve};
+use crate::{
+    config::OWN_PATHS,
+    workspace::{expand_home, resolve},
+};
 
 const KNOWN: ABI = ABI::V9;
-/// Neither read nor written. `/dev/pts` would give a command the user's terminal.
-const HIDDEN: &str = "~/.hako ~/.hako/config.toml ~/.hako/credentials ~/.hakorc \
-    ~/.ssh ~/.gnupg ~/.aws ~/.kube ~/.git-credentials /dev/pts";
+/// Neither read nor written, like hako's own files. `/dev/pts` would give a command the user's terminal.
+const HIDDEN: &str = "~/.ssh ~/.gnupg ~/.aws ~/.kube ~/.git-credentials /dev/pts";
 const SCRATCH: &str = "/tmp /var/tmp /dev/shm /dev/null /dev/zero /dev/full";
 /// Not the tools' `bin` folders or settings, which would run code outside the sandbox later.
 const CACHES: &str = "~/.cache ~/.npm ~/.ccache ~/go/pkg ~/.m2/repository ~/.gradle/caches \
@@ -53,7 +55,7 @@ impl Sandbox {
             // A local socket, such as Docker's or tmux's, leads to a program that is not confined.
             ruleset.handle_access(AccessFs::from_all(KNOWN))?.scope(Scope::AbstractUnixSocket)?
         };
-        let hidden = real_paths(HIDDEN.split(' ').map(expand_home));
+        let hidden = real_paths(HIDDEN.split(' ').map(expand_home).chain(OWN_PATHS.clone()));
         let changes =
             AccessFs::from_write(KNOWN) & !(AccessFs::ResolveUnix | AccessFs::MakeBlock | AccessFs::MakeChar);
         let status = ruleset

@@ -87,7 +87,13 @@ impl Sandbox {
     }
 
     pub fn feed(&self, arguments: &[&str], input: &str) -> Run {
-        Run::of(self.command(arguments), input)
+        self.feed_in("", arguments, input)
+    }
+
+    pub fn feed_in(&self, folder: &str, arguments: &[&str], input: &str) -> Run {
+        let mut command = self.command(arguments);
+        command.current_dir(self.path(folder));
+        Run::of(command, input)
     }
 
     /// Lines typed at the prompt, in a trusted folder and with commands approved.
