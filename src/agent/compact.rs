@@ -13,6 +13,7 @@ use crate::{
 /// Percentages of the context. The gap keeps the cache from being spoilt at every step.
 const CROWDED: usize = 80;
 const ROOMY: usize = 60;
+const MIN_SUMMARY_BYTES: usize = 250;
 const MAX_SUMMARY_BYTES: usize = 4000;
 const MAX_QUOTE_BYTES: usize = 300;
 
@@ -71,8 +72,10 @@ impl Agent {
         }
         front.show(Event::Notice("summarizing the earlier conversation to make room in the context"));
         let context = self.provider.traits().context;
-        let most_bytes = context.map_or(MAX_SUMMARY_BYTES, |context| (context / 4).min(MAX_SUMMARY_BYTES));
         let older = self.session.conversation.older(keep).to_vec();
+        // An unknown context may be no larger than what is being summarized.
+        let room = context.unwrap_or_else(|| self.measure(&older));
+        let most_bytes = (room / 4).clamp(MIN_SUMMARY_BYTES, MAX_SUMMARY_BYTES);
         let fits =
             |tokens: usize| context.is_none_or(|context| tokens + most_bytes / BYTES_PER_TOKEN < context);
         // Where all of it does not fit, the last summary and the latest messages are what is read.
@@ -99,9 +102,9 @@ impl Agent {
                 "the summary leaves out {left_out} of the older messages, which did not fit"
             )));
         }
-        let text =
-            format!("{}\nA summary of our conversation so far:\n{summary}", self.facts(keep, most_bytes));
-        self.session.record(Record::Summary { text, keep });
+        let question = self.facts(keep, most_bytes) + "What has happened so far?";
+        let text = if summary.is_empty() { "Only what you list is on record.".into() } else { summary };
+        self.session.record(Record::Summary { question, text, keep });
         self.workspace.seen.forget(false);
         Ok(true)
     }

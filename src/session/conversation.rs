@@ -36,7 +36,7 @@ impl Conversation {
             }
             Record::Result(result) => self.answer(result),
             Record::Cleared { keep } => self.clear(*keep),
-            Record::Summary { text, keep } => self.summarize(text, *keep),
+            Record::Summary { question, text, keep } => self.summarize(question, text, *keep),
             _ => {}
         }
     }
@@ -104,12 +104,11 @@ impl Conversation {
         self.older(keep).len() > self.summary_length + usize::from(self.kept_request(keep).is_some())
     }
 
-    fn summarize(&mut self, summary: &str, keep: Keep) {
+    fn summarize(&mut self, question: &str, summary: &str, keep: Keep) {
         let last_step = self.messages.split_off(self.older(keep).len());
         let request = self.kept_request(keep).map(|at| self.messages.swap_remove(at));
-        // Chat formats expect the roles to take turns.
-        let assent = Message::Assistant(Reply { text: "Understood.".into(), ..Reply::default() });
-        self.messages = vec![Message::User(summary.into()), assent];
+        let answer = Message::Assistant(Reply { text: summary.into(), ..Reply::default() });
+        self.messages = vec![Message::User(question.into()), answer];
         self.summary_length = self.messages.len();
         let prompt = self.requests.pop().filter(|_| request.is_some());
         self.requests = prompt.map(|(_, prompt)| (self.summary_length, prompt)).into_iter().collect();

@@ -53,7 +53,9 @@ pub enum Record {
     Cleared {
         keep: Keep,
     },
+    /// An exchange that stands for the older messages: hako's question, and the model's summary.
     Summary {
+        question: String,
         text: String,
         keep: Keep,
     },

@@ -3,7 +3,6 @@
 use std::{collections::BTreeMap, os::unix::process::ExitStatusExt, path::Path, time::Duration};
 
 use anyhow::{Context, Result, ensure};
-use tempfile::TempDir;
 
 use crate::{
     event::{Event, Frontend},
@@ -39,7 +38,6 @@ const CONFINED: (&[&str], &str) = (
 pub struct Shell {
     jobs: BTreeMap<usize, (String, Job)>,
     last_number: usize,
-    temp_folder: Option<TempDir>,
 }
 
 /// A command line, and how it is to run.
@@ -50,6 +48,26 @@ pub struct Invocation<'a> {
     pub sandbox: Option<Sandbox>,
     /// `None` in the background.
     pub timeout: Option<Duration>,
+}
+
+impl Invocation<'_> {
+    fn start(&self) -> Result<Job> {
+        ensure!(!self.line.contains('\0'), "a command cannot hold a NUL character");
+        // Models write bash, but not every system has it.
+        let program = match self.program {
+            Some(program) => {
+                which::which(expand_home(program)).with_context(|| format!("the shell {program}"))?
+            }
+            None => which::which("bash").unwrap_or("/bin/sh".into()),
+        };
+        let mut command = process::command(program, self.folder);
+        // The space keeps a line that starts with a dash from being read as an option.
+        command.args(["-c", &format!(" {}", self.line)]).envs(UNATTENDED).env_remove("GPG_TTY");
+        command.envs(
+            self.sandbox.as_ref().and_then(|_| sandbox::own_temp_folder()).map(|folder| ("TMPDIR", folder)),
+        );
+        Job::start(&command, self.sandbox.as_ref()).context("cannot start the command")
+    }
 }
 
 /// Reads `job 2`, `job 2 stop` and `kill %2`, which cost the fixed prompt nothing as commands.
@@ -70,7 +88,7 @@ impl Shell {
         most_bytes: usize,
         front: &mut dyn Frontend,
     ) -> Result<String> {
-        let mut job = self.start(&invocation)?;
+        let mut job = invocation.start()?;
         let patience = invocation.timeout.unwrap_or(START_TIME);
         job.watch(Until::CommandEnds, patience, &mut |text| front.show(Event::Output(text)))?;
         let timed_out = invocation.timeout.is_some() && job.status.is_none();
@@ -101,25 +119,6 @@ impl Shell {
             self.jobs.insert(number, (invocation.line.to_owned(), job));
         }
         Ok(conclude(output, &remarks.join("; "), front))
-    }
-
-    fn start(&mut self, invocation: &Invocation) -> Result<Job> {
-        ensure!(!invocation.line.contains('\0'), "a command cannot hold a NUL character");
-        // Models write bash, but not every system has it.
-        let program = match invocation.program {
-            Some(program) => {
-                which::which(expand_home(program)).with_context(|| format!("the shell {program}"))?
-            }
-            None => which::which("bash").unwrap_or("/bin/sh".into()),
-        };
-        let mut command = process::command(program, invocation.folder);
-        // The space keeps a line that starts with a dash from being read as an option.
-        command.args(["-c", &format!(" {}", invocation.line)]).envs(UNATTENDED).env_remove("GPG_TTY");
-        if invocation.sandbox.is_some() && sandbox::needs_own_temp_folder() {
-            let folder = self.temp_folder.take().map_or_else(tempfile::tempdir, Ok)?;
-            command.env("TMPDIR", self.temp_folder.insert(folder).path());
-        }
-        Job::start(&command, invocation.sandbox.as_ref()).context("cannot start the command")
     }
 
     pub fn attend(

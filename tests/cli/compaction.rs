@@ -46,17 +46,15 @@ fn old_turns_are_summarized_next_and_the_request_survives() {
     sandbox.feed(&CONTEXT, &format!("the code word is PLUM\n{requests}")).ends(0, "summarizing");
     let context = chat.context();
     assert!(
-        context[1].contains("PLUM")
-            && context[1].ends_with("We counted.")
-            && context.last().unwrap() == "count 19"
+        context[1].contains("PLUM") && context[2] == "We counted." && context.last().unwrap() == "count 19"
     );
 
     sandbox.feed(&CONTEXT, ":undo 19\n:compact\n:compact\nwhich word?\n").ok();
     assert_eq!(
         chat.context()[1..],
         [
-            "My earlier requests:\n- the code word is PLUM\n\nA summary of our conversation so far:\nWe counted.",
-            "Understood.",
+            "My earlier requests:\n- the code word is PLUM\nWhat has happened so far?",
+            "We counted.",
             "which word?"
         ]
     );
@@ -96,15 +94,14 @@ fn a_file_that_was_attached_before_a_compaction_is_attached_again() {
 #[test]
 fn a_servers_overflow_is_met_by_compacting_once() {
     let (chat, sandbox) = Chat::answering(|request| match request.to_string().len() {
-        6000.. => {
+        3000.. => {
             response(400, "", r#"{"error": {"code": "context_length_exceeded", "message": "too long"}}"#)
         }
         _ => say("Fine."),
     });
     let requests: String = (0..30).map(|number| format!("{number} {}\n", "word ".repeat(20))).collect();
-    sandbox.configure("context = 1000000");
     sandbox.feed(&[], &format!("{requests}{requests}last\n")).ends(0, "summarizing");
-    assert!(chat.context()[1].contains("summary") && chat.context().pop().unwrap() == "last");
+    assert!(chat.context()[1].contains("so far") && chat.context().pop().unwrap() == "last");
     sandbox.feed(&[], &"word ".repeat(2000)).ends(1, "too long");
 }
 

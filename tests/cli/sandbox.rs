@@ -11,6 +11,7 @@ use crate::support::{
 const PROBE: &str = r#"try() { name=$1; shift; ("$@") > /dev/null 2>&1 && printf '%s ' $name; }
     try project sh -c 'mkdir -p d && echo a > d/f && mv d/f f && rm f'
     try temp sh -c 'f=$(mktemp) && echo a > $f && cat $f && rm $f'
+    try devices sh -c 'head -c1 /dev/urandom > /dev/null && cat /dev/null <&0 > /dev/stderr'
     try cache touch ~/.cache/x
     try read cat ~/notes
     try home touch ~/new
@@ -27,9 +28,9 @@ const PROBE: &str = r#"try() { name=$1; shift; ("$@") > /dev/null 2>&1 && printf
 
 #[test]
 fn the_sandbox_confines_commands_unless_it_is_lifted() {
-    const USUAL: &str = "project temp cache read";
+    const USUAL: &str = "project temp devices cache read";
     const ALL: &str =
-        "project temp cache read home overwrite extra key ssh link trust environment tcp socket";
+        "project temp devices cache read home overwrite extra key ssh link trust environment tcp socket";
     for (flag, settings, expected) in [
         ("--yes", "", USUAL),
         ("--trust", "permissions.allow = 'bash probe'", USUAL),

@@ -95,7 +95,7 @@ fn stored_sessions_open() {
     assert!(!run.stderr.contains("damaged lines"));
     assert_eq!(
         texts(&chat.requests()[2])[1..],
-        ["In short.", "Understood.", "change a", "", "Changed a", "Done.", "A note.", "next"]
+        ["So far?", "In short.", "change a", "", "Changed a", "Done.", "A note.", "next"]
     );
     assert_eq!(chat.context()[1..], ["see a\n\nwhat is a?", "A letter.", "last"]);
 

@@ -23,9 +23,10 @@ use crate::{
 };
 
 const KNOWN: ABI = ABI::V9;
-/// Neither read nor written, like hako's own files. `/dev/pts` would give a command the user's terminal.
-const HIDDEN: &str = "~/.ssh ~/.gnupg ~/.aws ~/.kube ~/.git-credentials /dev/pts";
-const SCRATCH: &str = "/tmp /var/tmp /dev/shm /dev/null /dev/zero /dev/full";
+/// Neither read nor written, like hako's own files. `/dev` would give a command the user's terminal.
+const HIDDEN: &str = "~/.ssh ~/.gnupg ~/.aws ~/.kube ~/.git-credentials /dev";
+const DEVICES: &str = "/dev/shm /dev/null /dev/zero /dev/full /dev/random /dev/urandom";
+const SCRATCH: &str = "/tmp /var/tmp";
 /// Not the tools' `bin` folders or settings, which would run code outside the sandbox later.
 const CACHES: &str = "~/.cache ~/.npm ~/.ccache ~/go/pkg ~/.m2/repository ~/.gradle/caches \
     ~/.gradle/daemon ~/.gradle/native ~/.local/share/pnpm/store ~/.yarn/berry/cache ~/.bun/install/cache";
@@ -62,6 +63,7 @@ impl Sandbox {
             .create()?
             .add_rules(path_beneath_rules(["/"], AccessFs::ReadDir))?
             .add_rules(path_beneath_rules(around("/".as_ref(), &hidden), AccessFs::from_read(KNOWN)))?
+            .add_rules(path_beneath_rules(DEVICES.split(' '), changes | AccessFs::ReadFile))?
             .add_rules(path_beneath_rules(self.writable_paths(&hidden)?, changes))?
             .restrict_self()?;
         if status.ruleset == RulesetStatus::NotEnforced {

@@ -3,7 +3,7 @@
 #[cfg(target_os = "linux")]
 mod linux;
 
-use std::{env, path::PathBuf};
+use std::{env, fs, path::PathBuf};
 
 use serde::{Deserialize, Serialize};
 
@@ -14,13 +14,11 @@ pub struct Sandbox {
     pub writable: Vec<String>,
 }
 
-/// Whether the temporary folder holds the home folder, and so cannot be opened up whole.
-pub fn needs_own_temp_folder() -> bool {
-    let real = |path: PathBuf| path.canonicalize().ok();
-    env::home_dir()
-        .and_then(real)
-        .zip(real(env::temp_dir()))
-        .is_some_and(|(home, temp)| home.starts_with(temp))
+/// A stand-in for a temporary folder that holds the home folder, and so cannot be opened up whole.
+pub fn own_temp_folder() -> Option<PathBuf> {
+    let (home, temp) = (env::home_dir()?.canonicalize().ok()?, env::temp_dir().canonicalize().ok()?);
+    Some(home.join(".cache/hako/tmp"))
+        .filter(|folder| home.starts_with(temp) && fs::create_dir_all(folder).is_ok())
 }
 
 #[cfg(not(target_os = "linux"))]
