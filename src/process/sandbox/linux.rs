@@ -25,7 +25,8 @@ use crate::{
 const KNOWN: ABI = ABI::V9;
 /// Neither read nor written, like hako's own files. `/dev` would give a command the user's terminal.
 const HIDDEN: &str = "~/.ssh ~/.gnupg ~/.aws ~/.kube ~/.git-credentials /dev";
-const DEVICES: &str = "/dev/shm /dev/null /dev/zero /dev/full /dev/random /dev/urandom";
+/// With no terminal behind it, `/dev/tty` gives the usual error.
+const DEVICES: &str = "/dev/shm /dev/null /dev/zero /dev/full /dev/random /dev/urandom /dev/tty";
 const SCRATCH: &str = "/tmp /var/tmp";
 /// Not the tools' `bin` folders or settings, which would run code outside the sandbox later.
 const CACHES: &str = "~/.cache ~/.npm ~/.ccache ~/go/pkg ~/.m2/repository ~/.gradle/caches \
