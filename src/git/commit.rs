@@ -3,7 +3,6 @@
 
 use std::{
     collections::HashSet,
-    fs::File,
     os::unix::fs::PermissionsExt,
     path::{Path, PathBuf},
     time::Duration,
@@ -16,7 +15,7 @@ use super::{Git, finish};
 use crate::{
     event::{Event, Frontend},
     process::{Job, Until},
-    workspace::Revision,
+    workspace::{Revision, disk},
 };
 
 /// A commit now would conclude the operation that these refs and folders belong to.
@@ -82,8 +81,7 @@ impl<'a> Draft<'a> {
     /// Runs the hooks, and returns the commit's short name.
     pub fn commit(self, message: &str, front: &mut dyn Frontend) -> Result<String> {
         let git = Git { folder: &self.top, index: None };
-        let lock = File::open(&self.repository)?;
-        lock.lock()?;
+        let _lock = disk::lock_folder(&self.repository);
         ensure!(resolve(git, "HEAD") == self.head, "another commit was made meanwhile; try :commit again");
         let staged_work = match self.head {
             Some(_) => names(git, &["diff-index", "--cached", "--name-only", "-z", "HEAD"])?,

@@ -1,10 +1,6 @@
 //! The rules that the user has given at the prompt, kept for each folder outside the project's reach.
 
-use std::{
-    fmt,
-    fs::{self, File},
-    path::Path,
-};
+use std::{fmt, fs, path::Path};
 
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
@@ -52,8 +48,7 @@ impl Rules {
         let store = path.parent().expect("a record is in a folder");
         disk::make_private_folder(store)?;
         // Another instance may be adding a rule too.
-        let lock = File::open(store)?;
-        lock.lock()?;
+        let _lock = disk::lock_folder(store);
         let mut rules = Self::load(folder)?;
         rules.rules.retain(|old| match (old, &rule) {
             (Rule::Deny(old), Rule::Allow(new)) => old != new,

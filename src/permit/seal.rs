@@ -178,8 +178,10 @@ pub fn controls(project: &Path, file: &Path) -> bool {
 
 fn roots(project: &Path) -> Vec<PathBuf> {
     // In the home folder, `.hako` is hako's own, and out of a sandboxed command's reach.
-    let named =
-        [".hako", ".git/hooks", ".git/config"].iter().chain(&HOOK_FILES).map(|name| project.join(name));
+    let named = [PROJECT_FILE, ".hako", ".git/hooks", ".git/config"]
+        .iter()
+        .chain(&HOOK_FILES)
+        .map(|name| project.join(name));
     named
         .filter(|path| !resolve(path).is_ok_and(|real| OWN_PATHS.contains(&real)))
         .chain(git::control_paths(project))
@@ -190,9 +192,8 @@ fn files_under(root: &Path) -> impl Iterator<Item = PathBuf> {
     let mut walk = WalkBuilder::new(root);
     let entries =
         walk.standard_filters(false).follow_links(true).sort_by_file_name(Ord::cmp).build().flatten();
-    let files =
-        entries.take(MAX_FILES_UNDER_A_PATH).map(|entry| entry.into_path()).filter(|path| !path.is_dir());
-    files.filter(|path| path.extension() != Some("sample".as_ref()))
+    let files = entries.map(|entry| entry.into_path()).filter(|path| !path.is_dir());
+    files.filter(|path| path.extension() != Some("sample".as_ref())).take(MAX_FILES_UNDER_A_PATH)
 }
 
 fn fingerprints(project: &Path) -> Fingerprints {

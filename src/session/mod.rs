@@ -176,11 +176,7 @@ impl Session {
         let change = self.describe(file, revision, restoring);
         self.record(Record::Writing(change.clone()));
         // Two instances in one project take turns, so that neither writes over the other.
-        let _turn = self
-            .path
-            .parent()
-            .and_then(|folder| File::open(folder).ok())
-            .filter(|folder| folder.lock().is_ok());
+        let _lock = self.path.parent().and_then(disk::lock_folder);
         file.revise(revision).inspect_err(|_| file.remove_empty_folders(change.new_folders))?;
         self.record(Record::Changed(change));
         Ok(())

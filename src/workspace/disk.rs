@@ -44,6 +44,12 @@ pub fn make_private_folder(path: &Path) -> io::Result<()> {
     DirBuilder::new().recursive(true).mode(0o700).create(path)
 }
 
+/// Waits for other instances, and keeps them out until the result is dropped. Some network file systems
+/// have no locks, which is no reason to stop.
+pub fn lock_folder(path: &Path) -> Option<File> {
+    File::open(path).ok().filter(|folder| folder.lock().is_ok())
+}
+
 /// `path` is no link.
 pub fn replace(path: &Path, content: &[u8]) -> io::Result<()> {
     replace_if(path, content, &|| Ok(()))

@@ -34,7 +34,11 @@ fn the_sandbox_confines_commands_unless_it_is_lifted() {
     for (flag, settings, expected) in [
         ("--yes", "", USUAL),
         ("--trust", "permissions.allow = 'bash probe'", USUAL),
-        ("--yes", "[sandbox]\nnetwork = true\nwritable = ['~/extra']", &format!("{USUAL} extra tcp socket")),
+        (
+            "--yes",
+            "[sandbox]\nnetwork = true\nwritable = ['../home/extra']",
+            &format!("{USUAL} extra tcp socket"),
+        ),
         ("--yes --no-sandbox", "", ALL),
     ] {
         let (chat, sandbox) = Chat::playing([("go", vec![shell("bash probe")])]);
@@ -100,4 +104,15 @@ fn a_change_is_noticed_after_a_crash_and_cannot_pass_for_the_earlier_state() {
     ["blur", "restore"].into_iter().for_each(|request| _ = sandbox.ask(request).ends(0, "a command changed"));
     assert_eq!(sandbox.ask("hi").ok().stderr, "");
     assert!(chat.requests().iter().all(|request| request["model"] == "mine"));
+}
+
+#[test]
+fn a_command_cannot_widen_the_next_ones_sandbox_with_a_link() {
+    let plant = "ln -s ~/private target; rmdir ~/.cache/hako/tmp; ln -s ~/private ~/.cache/hako/tmp";
+    let (_chat, sandbox) = Chat::playing([("go", vec![shell(plant), shell("touch ~/private/new")])]);
+    let sandbox = sandbox.with("CARGO_TARGET_DIR", "target");
+    sandbox.write("~/private/old", "");
+    let unconfined = sandbox.ask("go").ok().stderr.contains("no Landlock");
+    assert!(sandbox.path("target").is_symlink());
+    assert_eq!(sandbox.path("~/private/new").exists(), unconfined);
 }

@@ -83,14 +83,26 @@ impl Sandbox {
     fn writable_paths(&self, hidden: &[PathBuf]) -> Result<Vec<PathBuf>> {
         // A rule can name only a folder that exists.
         _ = fs::create_dir(expand_home("~/.cache"));
+        let project = env::current_dir()?;
         let cargo = env::var_os("CARGO_HOME").map_or_else(|| expand_home("~/.cargo"), PathBuf::from);
         let shared = (SCRATCH.split(' ').chain(CACHES.split(' ')).map(expand_home))
             .chain(CARGO_CACHES.split(' ').map(|name| cargo.join(name)))
             .chain(CACHE_VARIABLES.split(' ').filter_map(env::var_os).map(PathBuf::from));
-        let chosen = self.writable.iter().map(|path| expand_home(path)).chain([env::current_dir()?]);
         let with_home = [hidden, &real_paths(env::home_dir())].concat();
-        let shared = real_paths(shared).into_iter().flat_map(|path| around(&path, &with_home));
-        Ok(shared.chain(real_paths(chosen).iter().flat_map(|path| around(path, hidden))).collect())
+        let chosen = self.writable.iter().map(|path| (project.join(expand_home(path)), hidden));
+        let wanted: Vec<_> = shared.map(|path| (project.join(path), &with_home[..])).chain(chosen).collect();
+        let opened = |(path, holes): &(PathBuf, &[PathBuf])| {
+            resolve(path).map_or(Vec::new(), |real| around(&real, holes))
+        };
+        let all: Vec<_> = wanted.iter().flat_map(opened).chain(around(&project, hidden)).collect();
+        // Inside a writable folder a path needs no rule, and an earlier command may have made it a link.
+        let is_inside = |path: &Path| {
+            let named = path.ancestors().filter(|step| step.file_name().is_some());
+            let folders = real_paths(named.filter_map(Path::parent).map(PathBuf::from));
+            folders.iter().any(|folder| all.iter().any(|open| folder.starts_with(open)))
+        };
+        let outside = wanted.iter().filter(|(path, _)| !is_inside(path));
+        Ok(outside.flat_map(opened).chain(around(&project, hidden)).collect())
     }
 }
 
