@@ -27,6 +27,7 @@ mod message;
 mod models;
 mod net;
 mod process;
+mod words;
 mod workspace;
 
 pub use cli::main;

@@ -43,18 +43,12 @@ impl Agent {
         if let Some(doubt) = doubt {
             ensure!(front.confirm(&format!("Run git's hooks, although {doubt}?"))?, doubt);
         }
-        let pending: Vec<_> = changes.0.keys().map(|path| (path, self.pending_changes(path))).collect();
         let (mut draft, mut patch) = (Draft::new(self.workspace.root())?, String::new());
-        for (path, pending) in &pending {
-            let added = pending
-                .as_ref()
-                .map_err(|error| anyhow::anyhow!("{error:#}"))
-                .and_then(|(file, revisions)| Ok(draft.add(&file.real, revisions)?.then_some(revisions)));
-            match added {
-                Ok(Some(revisions)) => {
-                    patch.extend(revisions.iter().map(|revision| format!("{path}\n{}", revision.diff())))
+        for path in changes.0.keys() {
+            match self.pending_changes(path).and_then(|(file, revisions)| draft.add(&file.real, revisions)) {
+                Ok(added) => {
+                    patch.extend(added.iter().map(|revision| format!("{path}\n{}", revision.diff())))
                 }
-                Ok(None) => {}
                 Err(error) => {
                     front.show(Event::Warning(&format!("{path} is left out of the commit: {error:#}")))
                 }
@@ -94,11 +88,9 @@ impl Agent {
     /// A small model may give nothing usable, and then the request serves.
     fn write_message(&mut self, patch: &str, front: &mut dyn Frontend) -> Result<String> {
         let patch = fence::block("", &patch[..patch.floor_char_boundary(MAX_DIFF_BYTES)]);
-        let (earlier, question) = (
-            self.session.conversation.messages.clone(),
-            format!("{patch}\n\n{}", instructions::COMMIT_MESSAGE),
-        );
-        let reply = self.ask_aside(&earlier, &question, 4 * MAX_SUBJECT_BYTES, front);
+        let question = format!("{patch}\n\n{}", instructions::COMMIT_MESSAGE);
+        let earlier = self.session.conversation.messages.clone();
+        let reply = self.ask_aside(earlier, &question, 4 * MAX_SUBJECT_BYTES, front);
         interrupt::check()?;
         let reply = reply.unwrap_or_default();
         let written = subject(&reply).filter(|line| line.len() <= MAX_SUBJECT_BYTES && line.contains(' '));

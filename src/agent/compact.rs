@@ -8,6 +8,7 @@ use crate::{
     message::Message,
     provider::{BYTES_PER_TOKEN, Overflow},
     session::{Keep, Record},
+    words::clip,
 };
 
 /// Percentages of the context. The gap keeps the cache from being spoilt at every step.
@@ -86,7 +87,7 @@ impl Agent {
             if read.is_empty() {
                 break String::new();
             } else if fits(self.measure(&read)) || latest.is_empty() {
-                match self.ask_aside(&read, instructions::SUMMARIZE, most_bytes, front) {
+                match self.ask_aside(read, instructions::SUMMARIZE, most_bytes, front) {
                     Err(error) if error.is::<Overflow>() && latest.is_empty() => break String::new(),
                     Err(error) if error.is::<Overflow>() => {}
                     answer => break answer?,
@@ -113,12 +114,9 @@ impl Agent {
     fn facts(&self, keep: Keep, most_bytes: usize) -> String {
         let history = &self.session.history;
         let turns = &history.turns[..history.turns.len().saturating_sub(usize::from(keep != Keep::Nothing))];
-        let clip = |text: &str| match text.split_at(text.floor_char_boundary(MAX_QUOTE_BYTES)) {
-            (start, "") => start.to_owned(),
-            (start, _) => format!("{start} […]"),
-        };
+        let quote = |text: &str| clip(text, MAX_QUOTE_BYTES, " […]");
         // The first request often sets the goal. After it come as many of the latest as fit.
-        let mut quotes = turns.iter().map(|turn| format!("- {}\n", clip(turn.prompt())));
+        let mut quotes = turns.iter().map(|turn| format!("- {}\n", quote(turn.prompt())));
         let first = quotes.next().map(|first| format!("My earlier requests:\n{first}")).unwrap_or_default();
         let mut used = first.len();
         let mut latest: Vec<_> = quotes
@@ -131,7 +129,7 @@ impl Agent {
         latest.reverse();
         let files = history.changes.names();
         let files =
-            if files.is_empty() { files } else { format!("Files changed so far: {}\n", clip(&files)) };
+            if files.is_empty() { files } else { format!("Files changed so far: {}\n", quote(&files)) };
         [first, latest.concat(), files].concat()
     }
 }

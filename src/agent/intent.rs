@@ -2,7 +2,7 @@
 //! a request that it cannot judge is left to the model.
 
 use super::named::{bare_name, looks_like_a_file};
-use crate::workspace::Place;
+use crate::{words::is_among, workspace::Place};
 
 const COURTESIES: &str =
     "please can could would will you now also then and ok okay just let's lets i want need to";
@@ -48,7 +48,6 @@ impl Intent {
 
     pub fn of(request: &str) -> Self {
         let request = request.to_lowercase();
-        let among = |list: &str, word: &str| list.split(' ').any(|listed| listed == word);
         // A clause's first real word carries it: "In a.py, change ..." or "a.py crashes. Fix it".
         let words = request.split_inclusive(char::is_whitespace).collect::<Vec<_>>();
         let clauses = words.split_inclusive(|word| {
@@ -56,7 +55,7 @@ impl Intent {
         });
         let verbs = clauses.filter_map(|clause| {
             let mut words = clause.iter().map(|word| word.trim_matches(|c: char| !c.is_alphanumeric()));
-            match words.find(|word| !word.is_empty() && !among(COURTESIES, word))? {
+            match words.find(|word| !word.is_empty() && !is_among(COURTESIES, word))? {
                 "in" | "inside" => words.nth(1),
                 word => Some(word),
             }
@@ -68,14 +67,15 @@ impl Intent {
             (CHANGING, Self::Change),
             (SHRINKING, Self::Shrink),
         ];
-        let mut intents = verbs
-            .filter_map(|verb| kinds.iter().find(|(list, _)| among(list, verb)).map(|&(_, intent)| intent));
+        let mut intents = verbs.filter_map(|verb| {
+            kinds.iter().find(|(list, _)| is_among(list, verb)).map(|&(_, intent)| intent)
+        });
         let first = intents.next();
-        let shrinks = || request.split(|c: char| !c.is_alphabetic()).any(|word| among(SHRINKING, word));
+        let shrinks = || request.split(|c: char| !c.is_alphabetic()).any(|word| is_among(SHRINKING, word));
         // "Write a test in a.py" adds to that file, unless a new one is named first.
         let first_file = words.iter().position(|word| looks_like_a_file(bare_name(word.trim())));
         let into_a_file =
-            first_file.is_some_and(|at| at > 0 && among("in into to inside", words[at - 1].trim()));
+            first_file.is_some_and(|at| at > 0 && is_among("in into to inside", words[at - 1].trim()));
         match first {
             Some(Self::Ask) if intents.any(|intent| intent != Self::Ask) => Self::Unclear,
             Some(Self::Add | Self::Change) if shrinks() => Self::Shrink,

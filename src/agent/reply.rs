@@ -84,14 +84,14 @@ impl Agent {
     /// Asks something that stays out of the conversation. Asked after `earlier`, it leaves the cache whole.
     pub(super) fn ask_aside(
         &mut self,
-        earlier: &[Message],
+        mut earlier: Vec<Message>,
         question: &str,
         most_bytes: usize,
         front: &mut dyn Frontend,
     ) -> Result<String> {
-        let messages = [earlier, &[Message::User(question.into())]].concat();
+        earlier.push(Message::User(question.into()));
         let Streamed { written, repeats_after, .. } =
-            self.stream(Purpose::Aside(&messages, most_bytes), front)?;
+            self.stream(Purpose::Aside(&earlier, most_bytes), front)?;
         let (kept, lost) =
             written.prose.split_at(written.prose.floor_char_boundary(repeats_after.unwrap_or(most_bytes)));
         let last_full_stop = kept.rfind('\n').max(kept.rfind(". ")).filter(|_| !lost.is_empty());

@@ -25,13 +25,13 @@ const INDEX: &str = "index";
 const HOOK_TIME: Duration = Duration::from_secs(1800);
 
 /// A commit in the making.
-pub struct Draft<'a> {
+pub struct Draft {
     /// Git's commands agree on what a path means only at the top of the work tree.
     top: PathBuf,
     repository: PathBuf,
     scratch: TempDir,
     head: Option<String>,
-    files: Vec<(String, &'a [Revision])>,
+    files: Vec<(String, Vec<Revision>)>,
 }
 
 struct Entry {
@@ -40,7 +40,7 @@ struct Entry {
     content: Vec<u8>,
 }
 
-impl<'a> Draft<'a> {
+impl Draft {
     pub fn new(folder: &Path) -> Result<Self> {
         let top = Git { folder, index: None }.path(&["--show-toplevel"])?;
         let git = Git { folder: &top, index: None };
@@ -61,9 +61,9 @@ impl<'a> Draft<'a> {
         Ok(Self { top, repository, scratch, head, files: Vec::new() })
     }
 
-    /// Adds a file's changes, in order, and returns whether the last commit lacks them. The error says
+    /// Adds a file's changes, in order, and returns them unless the last commit has them. The error says
     /// why they cannot be committed apart from the user's.
-    pub fn add(&mut self, file: &Path, revisions: &'a [Revision]) -> Result<bool> {
+    pub fn add(&mut self, file: &Path, revisions: Vec<Revision>) -> Result<&[Revision]> {
         let name = file
             .strip_prefix(&self.top)
             .ok()
@@ -73,9 +73,10 @@ impl<'a> Draft<'a> {
         ensure!(!folders.any(|folder| folder.join(".git").exists()), "it belongs to another repository");
         let git = Git { folder: &self.top, index: Some(&self.scratch.path().join(INDEX)) };
         ensure!(git.bytes(&["check-ignore", "--quiet", &format!("./{name}")]).is_err(), "git ignores it");
-        let is_news = stage(git, name, revisions)?;
-        self.files.extend(is_news.then(|| (name.to_owned(), revisions)));
-        Ok(is_news)
+        if !stage(git, name, &revisions)? {
+            return Ok(&[]);
+        }
+        Ok(&self.files.push_mut((name.to_owned(), revisions)).1)
     }
 
     /// Runs the hooks, and returns the commit's short name.

@@ -10,11 +10,11 @@ use std::{
 
 use anyhow::{Result, ensure};
 use hako_engine::{Conversion, Header, Model, Source, split_part};
-use sha2::{Digest, Sha256};
 
 use crate::{
     event::{Event, Frontend, Unit, human_size},
     interrupt, machine,
+    workspace::disk,
 };
 
 /// Disk space that a copy leaves free for everything else.
@@ -102,7 +102,7 @@ pub fn files_in(folder: &Path) -> Vec<PathBuf> {
 }
 
 fn short_digest(text: &str) -> String {
-    hex::encode(&Sha256::digest(text)[..6])
+    disk::digest(text)[..12].to_owned()
 }
 
 fn name_prefix(source: &Path) -> String {

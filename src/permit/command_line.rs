@@ -1,5 +1,7 @@
 //! Reads a command line for the rules: strictly to allow it, and suspiciously to deny it.
 
+use crate::words::is_among;
+
 /// Programs that run their arguments as a command.
 const WRAPPERS: &str = "sudo doas su env xargs find time timeout nice nohup setsid stdbuf command builtin exec \
     watch busybox ssh flock chroot ionice strace parallel npx bunx uv poetry bundle ! if then else elif do while until";
@@ -55,10 +57,13 @@ impl CommandLine {
     pub fn hides_a_program(&self) -> bool {
         let hides = |words: &Vec<String>| {
             let mut words = words.iter().skip_while(|word| {
-                word.contains('=') || word.starts_with(['-', '#']) || *word == "{" || is_among(WRAPPERS, word)
+                word.contains('=')
+                    || word.starts_with(['-', '#'])
+                    || *word == "{"
+                    || is_among(WRAPPERS, base_name(word))
             });
             words.next().is_some_and(|program| {
-                let is_fed = is_among(SHELLS, program)
+                let is_fed = is_among(SHELLS, base_name(program))
                     && words.all(|word| word.starts_with('-') || word.contains('$'));
                 let is_pattern =
                     program.len() > 3 && program.starts_with('/') && program.contains(['*', '?', '[']);
@@ -95,12 +100,8 @@ fn base_name(word: &str) -> &str {
     word.rsplit(['/', '=', '$']).next().unwrap_or(word)
 }
 
-fn is_among(list: &str, word: &str) -> bool {
-    list.split(' ').any(|listed| listed == base_name(word))
-}
-
 fn runs_others(program: &str) -> bool {
-    is_among(WRAPPERS, program) || is_among(SHELLS, program)
+    is_among(WRAPPERS, base_name(program)) || is_among(SHELLS, base_name(program))
 }
 
 /// Accepts only what bash, dash, zsh and fish all read in the same way.

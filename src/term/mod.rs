@@ -13,7 +13,10 @@ pub use input::Input;
 use progress::Progress;
 use text::{exact, harmless};
 
-use crate::event::{Answer, Approval, Event, Frontend};
+use crate::{
+    event::{Answer, Approval, Event, Frontend},
+    words::clip,
+};
 
 /// Stands before each line of a command's output, so that none can pass for one of hako's own.
 const GUTTER: &str = "  │ ";
@@ -154,9 +157,11 @@ impl Frontend for Terminal {
             Event::Proposed(diff) => diff.lines().for_each(|line| self.note(&diff_style(line), "  ", line)),
             Event::Changed { diff, .. } => {
                 for line in diff.lines() {
-                    let (start, rest) = line.split_at(line.floor_char_boundary(MAX_DIFF_LINE_BYTES));
-                    let more = if rest.is_empty() { "" } else { " […; :diff shows all]" };
-                    self.note(&diff_style(line), "  ", &format!("{start}{more}"));
+                    self.note(
+                        &diff_style(line),
+                        "  ",
+                        &clip(line, MAX_DIFF_LINE_BYTES, " […; :diff shows all]"),
+                    );
                 }
             }
             Event::Output(output) => self.output(output),

@@ -47,7 +47,7 @@ fn edit(stored: &[u8], old: &str, new: &str, whole_lines: bool) -> Result<Vec<u8
 fn insert(stored: &[u8], after_line: usize, new: &str) -> Result<Vec<u8>> {
     let (text, new) = (plain(stored), plain(new));
     ensure!(after_line <= text.lines().count(), "it has only {} lines", text.lines().count());
-    let at = text.split_inclusive('\n').take(after_line).map(str::len).sum();
+    let at = text::line_start(&text, after_line);
     let new = new.strip_suffix('\n').unwrap_or(&new);
     let lines = if at == 0 || text[..at].ends_with('\n') { format!("{new}\n") } else { format!("\n{new}") };
     text::splice(stored, at..at, &lines)

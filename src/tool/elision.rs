@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use anyhow::{Result, bail};
 
-use crate::workspace::text;
+use crate::{words::is_among, workspace::text};
 
 const COMMENT_STARTS: [&str; 11] = ["#", "//", "/*", "{/*", "<!--", "--", ";", "[", "(", "...", "…"];
 /// A note starts by pointing at "the rest of the code", or ends by saying that it is the same.
@@ -43,7 +43,6 @@ fn signs(line: &str) -> usize {
     }
     let line = line.to_lowercase().replace('…', "...");
     let words: Vec<_> = line.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()).collect();
-    let is_among = |list: &str, word: &str| list.split(' ').any(|listed| listed == word);
     let words = &words[words.iter().take_while(|word| is_among(LEAD_INS, word)).count()..];
     let phrase = format!(" {}", words.join(" "));
     let lead = line.split(char::is_alphanumeric).next().unwrap_or_default();

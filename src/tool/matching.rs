@@ -5,6 +5,7 @@ use std::{collections::HashSet, iter, ops::Range};
 use anyhow::{Result, bail, ensure};
 
 use super::{Lines, indentation};
+use crate::workspace::text::line_start;
 
 const MAX_PLACES_NAMED: usize = 6;
 const NEAREST_BYTES: usize = 1500;
@@ -66,8 +67,7 @@ fn find_loosely(text: &str, old: &str, new: &str) -> Result<(Range<usize>, Strin
         bail!("\"old\" is not there; {}", nearest(&lines, &old));
     };
     let first = bare_text[..at].matches('\n').count();
-    let offset = |line| text.split_inclusive('\n').take(line).map(str::len).sum::<usize>();
-    let range = offset(first)..offset(first + old.len());
+    let range = line_start(text, first)..line_start(text, first + old.len());
     let mut new = indentation::fit(&lines, first, &old, &new);
     if !text[range.clone()].ends_with('\n') {
         new.pop();

@@ -14,6 +14,7 @@ use ignore::WalkState;
 use super::{Lines, guarded};
 use crate::{
     interrupt,
+    words::clip,
     workspace::{Place, Workspace, walk},
 };
 
@@ -66,9 +67,8 @@ fn matches_in(
     let (mut lines, mut bytes) = (Vec::new(), 0);
     let sink = Lossy(|number, line| {
         let line = line.trim_end_matches(['\r', '\n']);
-        let (shown, rest) = line.split_at(line.floor_char_boundary(MAX_LINE_BYTES));
-        lines.push(format!("{number}:{shown}{}", if rest.is_empty() { "" } else { " […]" }));
-        bytes += shown.len() + 2;
+        lines.push(format!("{number}:{}", clip(line, MAX_LINE_BYTES, " […]")));
+        bytes += line.floor_char_boundary(MAX_LINE_BYTES) + 2;
         Ok(bytes < most_bytes)
     });
     if let Err(error) = searcher.search_path(matcher, path, sink) {

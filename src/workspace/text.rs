@@ -7,19 +7,24 @@ use similar::{DiffOp, TextDiff, TextMerge};
 
 /// After this long a diff settles for a correct but longer answer.
 const DIFF_TIME: Duration = Duration::from_secs(1);
-pub const BOM: &[u8] = "\u{FEFF}".as_bytes();
+const BOM: &[u8] = "\u{FEFF}".as_bytes();
 
 /// Text as models see it: UTF-8, no byte-order mark, and lines that end in `\n`.
 pub fn plain(stored: impl AsRef<[u8]>) -> String {
     decode(without_mark(stored.as_ref()))
 }
 
-pub fn without_mark(stored: &[u8]) -> &[u8] {
+fn without_mark(stored: &[u8]) -> &[u8] {
     stored.strip_prefix(BOM).unwrap_or(stored)
 }
 
 fn decode(stored: &[u8]) -> String {
     String::from_utf8_lossy(stored).replace("\r\n", "\n")
+}
+
+/// Where a line starts, counted from 0. Past the last line, that is the end.
+pub fn line_start(text: &str, line: usize) -> usize {
+    text.split_inclusive('\n').take(line).map(str::len).sum()
 }
 
 /// Where a position in the decoded text lies in the stored bytes.
