@@ -10,6 +10,8 @@ import sys
 import tempfile
 import time
 import urllib.request
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -82,17 +84,24 @@ def llama_cpp_here(job: Job) -> Report:
     return {"prefill": job.prompt / (filled - began), "decode": GENERATED / (time.perf_counter() - filled)}
 
 
-def ollama(job: Job) -> Report:
-    program = PEERS / "ollama/bin/ollama"
+def free_port() -> int:
     with socket.create_server(("127.0.0.1", 0)) as free:
-        host = f"127.0.0.1:{free.getsockname()[1]}"
-    # The heat keeps a real model from stopping early.
-    options = {"num_thread": job.threads, "num_ctx": job.prompt + 512, "num_predict": GENERATED, "temperature": 2}
-    request = {"model": "timed", "prompt": words(job.prompt), "raw": True, "stream": False, "options": options}
+        return int(free.getsockname()[1])
+
+
+def post(url: str, request: Report) -> Any:
+    no_proxy = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    return json.load(no_proxy.open(url, json.dumps(request).encode()))
+
+
+@contextmanager
+def ollama_server(model: Path, template: str = "") -> Iterator[str]:
+    """Serves a GGUF file under the name `timed`, and gives the address."""
+    program, host = PEERS / "ollama/bin/ollama", f"127.0.0.1:{free_port()}"
     with tempfile.TemporaryDirectory(dir=PEERS) as home:
         environment = {"HOME": home, "PATH": os.environ["PATH"], "OLLAMA_HOST": host, "OLLAMA_NO_CLOUD": "1"}
         shared: dict[str, Any] = {"cwd": home, "env": environment, "stderr": subprocess.DEVNULL}
-        Path(home, "Modelfile").write_text(f'FROM "{job.model.resolve()}"\n')
+        Path(home, "Modelfile").write_text(f'FROM "{model.resolve()}"\n{template}')
         with subprocess.Popen([program, "serve"], stdout=subprocess.DEVNULL, **shared) as server:
             try:
                 while (
@@ -101,10 +110,17 @@ def ollama(job: Job) -> Report:
                 ):
                     time.sleep(0.2)
                 subprocess.check_output([program, "create", "timed"], **shared)
-                no_proxy = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-                reply = json.load(no_proxy.open(f"http://{host}/api/generate", json.dumps(request).encode()))
+                yield f"http://{host}"
             finally:
                 server.terminate()
+
+
+def ollama(job: Job) -> Report:
+    # The heat keeps a real model from stopping early.
+    options = {"num_thread": job.threads, "num_ctx": job.prompt + 512, "num_predict": GENERATED, "temperature": 2}
+    request = {"model": "timed", "prompt": words(job.prompt), "raw": True, "stream": False, "options": options}
+    with ollama_server(job.model) as address:
+        reply = post(f"{address}/api/generate", request)
     stages = {"prefill": "prompt_eval", "decode": "eval"}
     return {work: 1e9 * reply[f"{stage}_count"] / reply[f"{stage}_duration"] for work, stage in stages.items()}
 

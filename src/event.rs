@@ -1,5 +1,7 @@
 //! What the core tells a front end, and how it asks. The core itself draws nothing.
 
+use std::{fmt, ops::AddAssign, time::Duration};
+
 use anyhow::Result;
 
 use crate::interrupt;
@@ -29,6 +31,42 @@ pub enum Event<'a> {
     Output(&'a str),
     Notice(&'a str),
     Warning(&'a str),
+    /// A turn has ended, at this cost.
+    Usage(Usage),
+}
+
+#[derive(Clone, Copy, Default)]
+pub struct Usage {
+    /// Prompt tokens that were evaluated, and those that came from a cache.
+    pub read: usize,
+    pub cached: usize,
+    pub written: usize,
+    pub reading: Duration,
+    pub writing: Duration,
+    /// Calls and edits that could not be read.
+    pub malformed: usize,
+}
+
+impl AddAssign for Usage {
+    fn add_assign(&mut self, more: Self) {
+        self.read += more.read;
+        self.cached += more.cached;
+        self.written += more.written;
+        self.reading += more.reading;
+        self.writing += more.writing;
+        self.malformed += more.malformed;
+    }
+}
+
+impl fmt::Display for Usage {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        let at_rate = |tokens: usize, time: Duration| match time.is_zero() {
+            true => tokens.to_string(),
+            false => format!("{tokens} ({:.0}/s)", tokens as f64 / time.as_secs_f64()),
+        };
+        let (read, written) = (at_rate(self.read, self.reading), at_rate(self.written, self.writing));
+        write!(formatter, "tokens: read {read}, cached {}, written {written}", self.cached)
+    }
 }
 
 #[derive(Clone, Copy)]

@@ -6,7 +6,9 @@ use std::{
     sync::{
         Arc, LazyLock,
         atomic::{AtomicBool, Ordering::Relaxed},
+        mpsc::{self, RecvTimeoutError},
     },
+    thread,
     time::Duration,
 };
 
@@ -39,6 +41,18 @@ pub fn take() -> bool {
 
 pub fn check() -> io::Result<()> {
     if requested() { Err(io::Error::other(Interrupted)) } else { Ok(()) }
+}
+
+/// Interrupts `work` if it lasts longer than `limit`, and then gives `None`.
+pub fn after<T>(limit: Duration, work: impl FnOnce() -> T) -> Option<T> {
+    let (working, ended) = mpsc::channel::<()>();
+    let timer = thread::spawn(move || {
+        ended.recv_timeout(limit) == Err(RecvTimeoutError::Timeout) && !REQUESTED.swap(true, Relaxed)
+    });
+    let outcome = work();
+    drop(working);
+    let expired = timer.join().expect("the timer does not panic") && take();
+    (!expired).then_some(outcome)
 }
 
 /// Whether a read would return at once, after waiting up to `patience` or until a signal.

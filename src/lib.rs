@@ -4,6 +4,7 @@
 
 mod cli;
 
+mod eval;
 mod front;
 
 mod command;

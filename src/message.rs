@@ -11,20 +11,30 @@ pub enum Message {
     Results(Vec<CallResult>),
 }
 
+impl Message {
+    /// Its words, without any calls or their results.
+    pub fn text(&self) -> &str {
+        match self {
+            Self::User(text) | Self::Assistant(Reply { text, .. }) => text,
+            Self::Results(_) => "",
+        }
+    }
+}
+
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Reply {
     pub text: String,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub calls: Vec<Call>,
-    #[serde(skip)]
+    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub transcript: Option<Transcript>,
 }
 
 /// A reply as a local model wrote it. Giving that model the same tokens keeps its KV cache valid.
-#[derive(Clone)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Transcript {
-    /// Tells one loaded model from another.
-    pub writer: u64,
+    /// Names the vocabulary.
+    pub writer: String,
     pub tokens: Vec<Token>,
 }
 

@@ -19,6 +19,8 @@ pub enum Error {
     TooFewTokens { found: usize, needed: usize },
     #[error("the model's output is not a number, so its weights are damaged")]
     NotFinite,
+    #[error("the model has no token for the text that must come next")]
+    NoValidToken,
     #[error("interrupted")]
     Cancelled,
 }

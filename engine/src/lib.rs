@@ -21,8 +21,11 @@ mod tokenizer;
 
 pub use error::{Error, Result};
 pub use format::{Conversion, Header, Info, Recipe, Source, is_tiled, split_part};
-pub use generate::{Generation, Outcome, Sampling, Step, Stop, TextStream, perplexity};
-pub use model::{Architecture, Config, Limits, Logits, MAX_BATCH, Model, Options, State};
+pub use generate::{
+    Constraint, DiskCache, Forced, Generation, Outcome, Sampling, Step, Stop, TextStream, Unconstrained,
+    perplexity,
+};
+pub use model::{Architecture, Config, Limits, Logits, MAX_BATCH, Model, Options, State, shared_length};
 pub use quant::Quant;
 pub use simd::Cpu;
 pub use tokenizer::{Token, Tokenizer};

@@ -3,18 +3,22 @@
 use anyhow::{Result, ensure};
 
 use super::{
-    Agent, fence, instructions,
+    Agent, clues, fence, instructions,
     intent::{Intent, Task},
+    lead::Lead,
     named::{MAX_ATTACHED, Named},
 };
 use crate::{
     config::EditForm,
     event::{Event, Frontend},
     interrupt,
-    session::Keep,
-    tool::{Action, Look},
+    session::{Keep, Record},
+    tool::{Action, Look, search::Matches},
     workspace::{Place, text::plain},
 };
+
+/// A question does not wait for more than this to be read of files that it does not name.
+const MAX_UNASKED_BYTES: u64 = 3000;
 
 struct Attached {
     file: Place,
@@ -24,18 +28,17 @@ struct Attached {
 }
 
 impl Agent {
-    /// Appends the user's message.
-    pub(super) fn open_turn(&mut self, request: &str, input: &str, front: &mut dyn Frontend) -> Result<Task> {
+    /// Appends the user's message, and returns what the first reply is to do.
+    pub(super) fn open_turn(
+        &mut self,
+        request: &str,
+        input: &str,
+        front: &mut dyn Frontend,
+    ) -> Result<(Task, Option<Lead>)> {
         let (form, intent) = (self.edit_form(), Intent::of(request));
         let retypes = matches!(form, Some(EditForm::WholeFile | EditForm::Both));
-        let mut named = if form.is_some() {
-            Named::in_request(request, intent, &self.workspace)
-        } else {
-            Named::default()
-        };
-        if retypes && named.existing.is_empty() && named.missing.is_empty() && intent.changes_in_place() {
-            named.existing.extend(self.subject.take().filter(|file| self.workspace.has_file(file)));
-        }
+        let is_led = form.is_some() && self.provider.traits().gets_steps;
+        let (named, lines) = self.files_for(request, intent, input, front)?;
         let target = named.target(intent).filter(|_| form == Some(EditForm::WholeFile));
         self.subject =
             target.clone().or(named.existing.first().cloned().filter(|_| named.existing.len() == 1));
@@ -45,49 +48,134 @@ impl Agent {
         {
             front.show(Event::Notice(&format!("there is no file {}", file.name)));
         }
+        let attached = self.attach_all(&named.existing, front)?;
+        let mut parts: Vec<_> = lines.into_iter().collect();
+        parts.extend((!input.trim().is_empty()).then(|| fence::block("", input)));
+        parts.push(request.to_owned());
+
+        let accepts_files = retypes && intent != Intent::Ask;
+        let retyped_bytes = attached.iter().filter(|_| accepts_files).map(|file| file.block.len()).sum();
+        let task = match target.filter(|_| !is_led) {
+            Some(file) => {
+                parts.push(instructions::retype(&file.name));
+                self.retyping(file, intent)?
+            }
+            None => Task::free(intent, accepts_files, self.subject.clone(), retyped_bytes),
+        };
+        let blocks = self.fit(attached, parts.concat().len() + retyped_bytes, Keep::Nothing, front)?;
+        self.session.begin_turn(request, [blocks, parts].concat().join("\n\n"));
+        if !is_led {
+            return Ok((task, None));
+        }
+        let mut lead = Lead::new(request, intent, named);
+        Ok((self.first_step(&mut lead, front)?, Some(lead)))
+    }
+
+    /// The files that a request names or is about, and any lines of others that bear on it.
+    fn files_for(
+        &mut self,
+        request: &str,
+        intent: Intent,
+        input: &str,
+        front: &mut dyn Frontend,
+    ) -> Result<(Named, Option<String>)> {
+        let Some(form) = self.edit_form() else { return Ok(Default::default()) };
+        let (mut named, mut lines) = (Named::in_request(request, intent, &self.workspace), None);
+        let makes_a_file = !named.missing.is_empty() && matches!(intent, Intent::Create | Intent::Add);
+        let follows_up = form != EditForm::Tools && named.missing.is_empty() && intent.changes_in_place();
+        let subject = self.subject.take().filter(|file| follows_up && self.workspace.has_file(file));
+        let is_elsewhere = |file: &Place| {
+            let text = plain(self.workspace.read_if_given(file).unwrap_or_default());
+            let names = clues::code_names(request);
+            !names.is_empty() && !names.iter().any(|name| clues::mentions(&text, name))
+        };
+        let searches = self.provider.traits().gets_search && !makes_a_file && input.trim().is_empty();
+        if named.existing.is_empty() && searches && subject.as_ref().is_none_or(is_elsewhere) {
+            (named.existing, lines) = self.look_for(request, intent, front)?;
+        }
+        if named.existing.is_empty() {
+            named.existing.extend(subject);
+        }
+        Ok((named, lines))
+    }
+
+    /// Searches for what `words` are about. Returns the files to attach, or else the lines to show.
+    pub(super) fn look_for(
+        &mut self,
+        words: &str,
+        intent: Intent,
+        front: &mut dyn Frontend,
+    ) -> Result<(Vec<Place>, Option<String>)> {
+        let terms = clues::terms(words);
+        let mut found = clues::definitions(&self.workspace, &terms, &clues::code_names(words))?;
+        let is_defined = !found.is_empty();
+        if !is_defined {
+            found.extend(clues::best_match(&self.workspace, &terms)?);
+        }
+        if found.is_empty() {
+            return Ok(Default::default());
+        }
+        front.show(Event::Action(&format!("search for {}", terms.join(" "))));
+        let size: u64 =
+            found.iter().filter_map(|found| found.file.real.metadata().ok()).map(|file| file.len()).sum();
+        if size <= MAX_UNASKED_BYTES || (intent != Intent::Ask && size <= self.report_bytes() as u64) {
+            return Ok((found.into_iter().map(|found| found.file).collect(), None));
+        }
+        let lines: Vec<_> = found.iter().flat_map(Matches::report).take(MAX_ATTACHED).collect();
+        Ok((Vec::new(), Some(fence::block("", &lines.join("\n")))))
+    }
+
+    /// The task of changing or creating one file, whose reply is started for a model that can be led.
+    pub(super) fn retyping(&mut self, file: Place, intent: Intent) -> Result<Task> {
+        let stored = self.workspace.read(&file)?;
+        let whole = stored.as_ref().is_none_or(|stored| self.workspace.seen.was_given(&file, stored));
+        ensure!(
+            whole,
+            "this model changes a file by retyping it, and could not be given all of {}",
+            file.name
+        );
+        let text = plain(stored.unwrap_or_default());
+        let opening = self.provider.traits().can_be_led.then(|| fence::opening(&file.name, &text));
+        self.subject = Some(file.clone());
+        Ok(Task { target: Some(file), opening, ..Task::free(intent, true, self.subject.clone(), text.len()) })
+    }
+
+    /// Adds files to the turn under way.
+    pub(super) fn show_files(&mut self, files: &[Place], front: &mut dyn Frontend) -> Result<()> {
+        let attached = self.attach_all(files, front)?;
+        for text in self.fit(attached, 0, Keep::RequestAndLastStep, front)? {
+            self.session.record(Record::Note { text });
+        }
+        Ok(())
+    }
+
+    /// Makes room for the files and `more_bytes`, and returns the blocks that the conversation then lacks.
+    fn fit(
+        &mut self,
+        attached: Vec<Attached>,
+        more_bytes: usize,
+        keep: Keep,
+        front: &mut dyn Frontend,
+    ) -> Result<Vec<String>> {
+        let new_bytes: usize = attached.iter().filter(|file| !file.known).map(|file| file.block.len()).sum();
+        let compacted = self.make_room(new_bytes + more_bytes, keep, front)?;
+        let (known, new): (Vec<_>, Vec<_>) = attached.into_iter().partition(|file| file.known && !compacted);
+        known.iter().for_each(|known| self.workspace.seen.withhold(&known.file));
+        Ok(new.into_iter().map(|file| file.block).collect())
+    }
+
+    fn attach_all(&mut self, files: &[Place], front: &mut dyn Frontend) -> Result<Vec<Attached>> {
         let mut attached = Vec::new();
-        for file in named.existing.iter().take(MAX_ATTACHED) {
+        for file in files.iter().take(MAX_ATTACHED) {
             attached.extend(self.attach(file, front)?);
         }
-        if let Some(file) = named.existing.get(MAX_ATTACHED) {
+        if let Some(file) = files.get(MAX_ATTACHED) {
             front.show(Event::Warning(&format!(
                 "only {MAX_ATTACHED} files are attached; {} and later ones are not",
                 file.name
             )));
         }
-        let mut parts: Vec<_> =
-            (!input.trim().is_empty()).then(|| fence::block("", input)).into_iter().collect();
-        parts.push(request.to_owned());
-
-        let mut opening = None;
-        if let Some(file) = &target {
-            let stored = self.workspace.read(file)?;
-            let whole = stored.as_ref().is_none_or(|stored| self.workspace.seen.was_given(file, stored));
-            ensure!(
-                whole,
-                "this model changes a file by retyping it, and could not be given all of {}",
-                file.name
-            );
-            parts.push(instructions::retype(&file.name));
-            opening = self
-                .provider
-                .traits()
-                .can_be_led
-                .then(|| fence::opening(&file.name, &plain(stored.unwrap_or_default())));
-        }
-        let size = |wanted: fn(&Attached) -> bool| {
-            attached.iter().filter(|file| wanted(file)).map(|file| file.block.len()).sum()
-        };
-        let retyped_bytes = if retypes && intent != Intent::Ask { size(|_| true) } else { 0 };
-        let coming = size(|file| !file.known) + parts.concat().len() + retyped_bytes;
-        let compacted = self.make_room(coming, Keep::Nothing, front)?;
-
-        let (known, new): (Vec<_>, Vec<_>) = attached.into_iter().partition(|file| file.known && !compacted);
-        known.iter().for_each(|known| self.workspace.seen.withhold(&known.file));
-        let blocks = new.into_iter().map(|file| file.block);
-        self.session.begin_turn(request, blocks.chain(parts).collect::<Vec<_>>().join("\n\n"));
-        let (accepts_files, subject) = (retypes && intent != Intent::Ask, self.subject.clone());
-        Ok(Task { intent, accepts_files, target, subject, retyped_bytes, opening })
+        Ok(attached)
     }
 
     fn attach(&mut self, file: &Place, front: &mut dyn Frontend) -> Result<Option<Attached>> {

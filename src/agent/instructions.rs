@@ -48,3 +48,15 @@ pub const COMMIT_MESSAGE: &str = "Describe that change in one line of at most te
 pub fn retype(name: &str) -> String {
     format!("Reply with the complete new {name} in a code block.")
 }
+
+pub fn answer(request: &str) -> String {
+    format!("Now answer briefly: {request}")
+}
+
+// A led model's choices: each a question, and the start of its reply.
+pub const WHICH_STEP: [&str; 2] =
+    ["What should you do next? Reply with one word: answer, find, edit, create or run.", ""];
+pub const WHICH_FILE: [&str; 2] = ["Which file must be changed?", ""];
+pub const WHICH_WORD: [&str; 2] = ["Which word should I search the project for?", "Search for `"];
+pub const WHICH_COMMAND: [&str; 2] = ["Which shell command should I run?", "Run `"];
+pub const WHICH_NAME: [&str; 2] = ["What should the new file be named?", "The file should be named `"];

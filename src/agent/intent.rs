@@ -41,6 +41,18 @@ pub struct Task {
     pub opening: Option<String>,
 }
 
+impl Task {
+    /// The model replies as it likes.
+    pub fn free(intent: Intent, accepts_files: bool, subject: Option<Place>, retyped_bytes: usize) -> Self {
+        Self { intent, accepts_files, target: None, subject, retyped_bytes, opening: None }
+    }
+}
+
+/// Whether a word is one of those by which requests are judged.
+pub fn is_known(word: &str) -> bool {
+    [COURTESIES, ASKING, CREATING, ADDING, CHANGING, SHRINKING].iter().any(|list| is_among(list, word))
+}
+
 impl Intent {
     pub fn changes_in_place(self) -> bool {
         matches!(self, Self::Add | Self::Change | Self::Shrink)

@@ -5,15 +5,19 @@
 mod attach;
 mod blocks;
 mod calls;
+mod clues;
 mod commit;
 mod compact;
+mod constraint;
 mod fence;
 mod guard;
 mod instructions;
 mod intent;
+mod lead;
 mod named;
 mod perform;
 mod reply;
+mod runner;
 mod screen;
 pub mod setup;
 mod spacing;
@@ -24,7 +28,7 @@ use anyhow::{Result, anyhow, bail, ensure};
 
 use crate::{
     config::EditForm,
-    event::{Event, Frontend},
+    event::{Event, Frontend, Usage},
     interrupt,
     message::CallResult,
     permit::{Permissions, Refusal, seal::Seal},
@@ -35,6 +39,7 @@ use crate::{
 };
 use guard::CallGuard;
 use intent::{Intent, Task};
+use lead::Lead;
 use reply::Heard;
 
 /// Malformed replies in a row that go back to the model as feedback.
@@ -47,6 +52,10 @@ const CUT_OFF: &str =
 pub struct Agent {
     pub provider: Box<dyn Provider>,
     pub permissions: Permissions,
+    /// Whether a local model that can think before it replies may do so.
+    pub thinks: bool,
+    /// Of the turn under way.
+    usage: Usage,
     session: Session,
     workspace: Workspace,
     /// The one file that the last request was about, for a follow-up that names none.
@@ -73,6 +82,8 @@ impl Agent {
         Ok(Self {
             provider,
             permissions,
+            thinks: false,
+            usage: Usage::default(),
             session: Session::new(workspace.root())?,
             workspace,
             subject: None,
@@ -117,8 +128,10 @@ impl Agent {
     /// with the request, and is not searched for file names.
     pub fn turn(&mut self, request: &str, input: &str, front: &mut dyn Frontend) -> Result<String> {
         self.lift_seal();
+        self.usage = Usage::default();
         let earlier = self.session.history.last_number;
-        let answer = self.open_turn(request, input, front).and_then(|task| self.work(&task, front));
+        let answer =
+            self.open_turn(request, input, front).and_then(|(task, lead)| self.work(task, lead, front));
         let turn = self.session.history.turns.last().filter(|turn| turn.number > earlier);
         // A request that got no reply is withdrawn, so that one which did not fit spoils nothing.
         if !turn.is_some_and(|turn| turn.records.iter().any(|record| matches!(record, Record::Reply(_)))) {
@@ -130,6 +143,7 @@ impl Agent {
             self.after_turn(front);
         }
         self.tell_trouble(front);
+        front.show(Event::Usage(self.usage));
         answer
     }
 
@@ -143,18 +157,22 @@ impl Agent {
         }
     }
 
-    fn work(&mut self, task: &Task, front: &mut dyn Frontend) -> Result<String> {
+    fn work(&mut self, mut task: Task, mut lead: Option<Lead>, front: &mut dyn Frontend) -> Result<String> {
         let (mut corrections, mut guard) = (0, CallGuard::default());
         let max_steps = self.permissions.policy.max_steps;
         for _ in 0..max_steps {
-            let heard = self.ask_model(task, front)?;
+            let heard = self.ask_model(&task, front)?;
             let next = if heard.calls.is_empty() {
-                self.conclude(task, heard, front)?
+                self.conclude(&task, heard, front)?
             } else {
-                self.run_calls(task, &heard, &mut guard, front)?
+                self.run_calls(&task, &heard, &mut guard, front)?
             };
             match next {
-                Next::Answer(answer) => return Ok(answer),
+                Next::Answer(mut answer) => {
+                    let step = lead.as_mut().map(|lead| self.next_step(lead, &task, &mut answer, front));
+                    let Some(step) = step.transpose()?.flatten() else { return Ok(answer) };
+                    (task, corrections) = (step, 0);
+                }
                 Next::Continue => corrections = 0,
                 Next::Correct(mistake) if corrections == MAX_CORRECTIONS => {
                     bail!("stopped after {} unusable replies in a row; the last: {mistake}", corrections + 1);
@@ -206,6 +224,7 @@ impl Agent {
                     outcome.report + remark
                 }
                 Err(mistake) => {
+                    self.usage.malformed += 1;
                     next = Next::Correct(format!("{mistake:#}"));
                     failure(&mistake, front)
                 }
@@ -227,6 +246,7 @@ impl Agent {
                 return Ok(self.correct(&anyhow!(CUT_OFF), front));
             }
             Some(mistake) => {
+                self.usage.malformed += 1;
                 let mistake = anyhow!("That call could not be read: {mistake}. Send it again as valid JSON.");
                 return Ok(self.correct(&mistake, front));
             }

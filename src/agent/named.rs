@@ -1,7 +1,10 @@
 //! Finds the files that prose mentions.
 
 use super::intent::Intent;
-use crate::workspace::{Place, Workspace};
+use crate::{
+    permit::reads_freely,
+    workspace::{Place, Workspace},
+};
 
 pub const MAX_ATTACHED: usize = 8;
 
@@ -42,6 +45,19 @@ impl Named {
             });
         }
         named
+    }
+
+    /// The project's files that a command's output names, the last first.
+    pub fn in_output(output: &str, workspace: &Workspace) -> Vec<Place> {
+        let names = output.split_whitespace().rev().map(bare_name).filter(|name| looks_like_a_file(name));
+        let files = names.filter_map(|name| workspace.locate(name).ok());
+        files.filter(|file| reads_freely(file) && workspace.has_file(file)).collect()
+    }
+
+    pub fn add(&mut self, file: Place) {
+        if self.existing.len() < MAX_ATTACHED && !self.existing.contains(&file) {
+            self.existing.push(file);
+        }
     }
 
     /// The one file to be changed, where that is plain.

@@ -1,9 +1,11 @@
 //! Gets one reply from the model, and takes it apart.
 
 use anyhow::{Result, bail};
+use hako_engine::Constraint;
 
 use super::{
     Agent,
+    constraint::{Calls, Grammar, Ground, ReplyConstraint},
     guard::TextGuard,
     instructions,
     intent::Task,
@@ -31,6 +33,8 @@ enum Purpose<'a> {
     Work(&'a Task),
     /// hako's own use. The reply is not shown, and is cut short after this many bytes.
     Aside(&'a [Message], usize),
+    /// Also hako's own use. The reply starts with the text, and the rest fits the grammar.
+    Form(&'a [Message], &'a str, &'a Grammar),
 }
 
 struct Streamed {
@@ -98,30 +102,66 @@ impl Agent {
         Ok(last_full_stop.map_or(kept, |at| &kept[..=at]).trim().to_owned())
     }
 
+    /// Asks, outside the conversation, for a reply that goes on from `opening` as `form` allows.
+    pub(super) fn ask_for_form(
+        &mut self,
+        question: &str,
+        opening: &str,
+        form: &Grammar,
+        front: &mut dyn Frontend,
+    ) -> Result<String> {
+        let messages = [&self.session.conversation.messages[..], &[Message::User(question.into())]].concat();
+        let reply = self.stream(Purpose::Form(&messages, opening, form), front)?.written.raw;
+        Ok(reply.strip_prefix(opening).unwrap_or_default().to_owned())
+    }
+
     pub(super) fn measure(&self, messages: &[Message]) -> usize {
         let (system, tools) = instructions::fixed_prompt(self.edit_form());
         self.provider.measure(&Request { system: &system, tools, messages, opening: "" })
     }
 
+    /// Has the model read, in the background, the conversation and the start of the user's next message.
+    pub fn prepare(&self, draft: &str) {
+        let (system, tools) = instructions::fixed_prompt(self.edit_form());
+        let messages = &self.session.conversation.messages;
+        self.provider.prepare(&Request { system: &system, tools, messages, opening: "" }, draft);
+    }
+
     fn stream(&mut self, purpose: Purpose, front: &mut dyn Frontend) -> Result<Streamed> {
         let (system, tools) = instructions::fixed_prompt(self.edit_form());
-        let (messages, task, most_bytes) = match purpose {
-            Purpose::Work(task) => (&self.session.conversation.messages[..], Some(task), usize::MAX),
-            Purpose::Aside(messages, most_bytes) => (messages, None, most_bytes),
+        let (messages, task, opening, most_bytes) = match purpose {
+            Purpose::Work(task) => {
+                (&self.session.conversation.messages[..], Some(task), task.opening.as_deref(), usize::MAX)
+            }
+            Purpose::Aside(messages, most_bytes) => (messages, None, None, most_bytes),
+            Purpose::Form(messages, opening, _) => (messages, None, Some(opening), usize::MAX),
         };
-        let opening = task.and_then(|task| task.opening.as_deref());
         let request = Request { system: &system, tools, messages, opening: opening.unwrap_or_default() };
+        let syntax = self.provider.traits().call_syntax.filter(|_| task.is_some() && !tools.is_empty());
+        let calls =
+            syntax.map(|syntax| Calls { syntax, tools, ground: Ground::new(&self.workspace, messages) });
+        let constraint: &mut dyn Constraint = match purpose {
+            Purpose::Form(.., form) => &mut form.clone(),
+            _ => &mut ReplyConstraint::new(calls, self.thinks && task.is_some()),
+        };
         let (mut screen, mut repeats_after) = (Screen::default(), None);
         let mut guard = TextGuard::new(task.map_or(0, |task| task.retyped_bytes));
         let mut prose_bytes = 0;
-        let completion = self.provider.complete(&request, &mut |delta| match delta {
+        let completion = self.provider.complete(&request, constraint, &mut |delta| match delta {
+            Delta::Restoring { done, total } => {
+                front.advance("restoring", done as u64, total as u64, Unit::Tokens)
+            }
             Delta::Reading { done, total } => {
                 front.advance("reading", done as u64, total as u64, Unit::Tokens)
             }
             Delta::Text(text) => {
+                let was_thinking = screen.is_thinking();
                 let prose = screen.push(text);
                 prose_bytes += prose.len();
                 front.show(Event::Text(if task.is_some() { prose } else { "" }));
+                if self.thinks && screen.is_thinking() && !was_thinking {
+                    front.show(Event::Notice("thinking"));
+                }
                 repeats_after = repeats_after.or(guard.observe(screen.raw(), screen.in_code()));
                 // A led reply is over when its file is.
                 let is_over = prose_bytes > most_bytes || (opening.is_some() && screen.closed_a_block());
@@ -133,6 +173,7 @@ impl Agent {
             front.show(Event::Text(&unshown));
         }
         front.show(Event::ReplyEnded);
+        completion.iter().for_each(|completion| self.usage += completion.usage);
         interrupt::check()?;
         Ok(Streamed { written, completion: completion?, repeats_after })
     }

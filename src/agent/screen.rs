@@ -8,7 +8,7 @@ use super::{
 use crate::message::Call;
 
 pub const CALL_TAGS: [&str; 2] = ["<tool_call>", "</tool_call>"];
-const THINK_TAGS: [&str; 2] = ["<think>", "</think>"];
+pub const THINK_TAGS: [&str; 2] = ["<think>", "</think>"];
 /// Llama 3 may put this before a bare call.
 const CALL_MARK: &str = "<|python_tag|>";
 const TAGS: [&str; 4] = [CALL_TAGS[0], CALL_TAGS[1], THINK_TAGS[0], THINK_TAGS[1]];
@@ -64,6 +64,19 @@ impl Screen {
 
     pub fn raw(&self) -> &str {
         &self.raw
+    }
+
+    /// What has not been shown, because it is a thought or may be a call.
+    pub fn held(&self) -> &str {
+        &self.held
+    }
+
+    pub fn is_thinking(&self) -> bool {
+        self.mode == Mode::Thinking
+    }
+
+    pub fn is_holding(&self) -> bool {
+        self.mode == Mode::Holding
     }
 
     /// Whether what is coming is part of a file or a call.

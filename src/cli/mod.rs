@@ -2,6 +2,7 @@
 
 mod arguments;
 mod bench;
+mod eval;
 mod model;
 mod run;
 
@@ -48,6 +49,7 @@ const SUBCOMMANDS: &[Subcommand] = &[
         flags: "",
         run: |_, _| Err(bad_usage("`hako model` needs one of its subcommands")),
     },
+    Subcommand { words: &["eval"], flags: eval::FLAGS, run: eval::eval },
     Subcommand { words: &["gguf2mlf"], flags: "--quant=", run: convert },
     Subcommand { words: &[], flags: AGENT_FLAGS, run: agent },
 ];

@@ -3,11 +3,11 @@
 use std::ops::RangeInclusive;
 
 use anyhow::{Result, ensure};
-use hako_engine::{Generation, Sampling, Step, Stop};
+use hako_engine::{Generation, Sampling, Step, Stop, Unconstrained};
 
 use super::{Arguments, bad_usage, model::load};
 use crate::{
-    config::{self, Settings},
+    config::{self, Settings, Technique},
     event::{Event, Frontend, Unit},
     interrupt,
     provider::local,
@@ -33,9 +33,17 @@ pub fn run(arguments: &Arguments, terminal: &mut Terminal) -> Result<()> {
 
     let mut state = local::new_state(model, &settings)?;
     let mut printed = Ok(());
-    let generation = Generation { prompt, sampling, seed, max_tokens: max_tokens.unwrap_or(usize::MAX) };
-    let outcome = generation.run(&mut state, &mut |step| match step {
+    let generation = Generation {
+        prompt,
+        sampling,
+        seed,
+        max_tokens: max_tokens.unwrap_or(usize::MAX),
+        drafts: settings.uses(Technique::Drafts),
+        forces: false,
+    };
+    let outcome = generation.run(&mut state, &mut Unconstrained, &mut |step| match step {
         Step::Reading { done, total } => terminal.advance("reading", done as u64, total as u64, Unit::Tokens),
+        Step::Text("") => !interrupt::requested(),
         Step::Text(text) => {
             printed = terminal.print(text);
             printed.is_ok() && !interrupt::requested()

@@ -1,8 +1,8 @@
 //! Commands about what a session has changed.
 
-use anyhow::{Context as _, Result, bail};
+use anyhow::{Context as _, Result};
 
-use super::{Context, Response, Usage, one_line, say, say_lines};
+use super::{Context, Response, Usage, one_line, say, say_lines, switch};
 use crate::{agent::Agent, config, event::Frontend};
 
 pub fn undo(context: Context, count: &str) -> Result<Response> {
@@ -46,13 +46,6 @@ pub fn commit(context: Context, message: &str) -> Result<Response> {
     say(context.agent.commit(message, context.front)?)
 }
 
-pub fn autocommit(context: Context, switch: &str) -> Result<Response> {
-    let autocommit = &mut context.agent.permissions.policy.autocommit;
-    *autocommit = match switch.to_lowercase().as_str() {
-        "" => !*autocommit,
-        "on" => true,
-        "off" => false,
-        _ => bail!(Usage),
-    };
-    say(format!("Autocommit is {}.", if *autocommit { "on" } else { "off" }))
+pub fn autocommit(context: Context, argument: &str) -> Result<Response> {
+    say(format!("Autocommit is {}.", switch(&mut context.agent.permissions.policy.autocommit, argument)?))
 }

@@ -79,6 +79,7 @@ const COMMANDS: &[Command] = &[
         model_listing().map(Response::Say)
     }),
     command("model", "[M]", "Show the model, or change it for this run", model),
+    command("think", "[on|off]", "Let a local model think before it replies, for this run", think),
     command("q quit exit", "", "Leave (also Ctrl-D)", |_, _| Ok(Response::Quit)),
 ];
 
@@ -135,6 +136,21 @@ fn model(context: Context, wanted: &str) -> Result<Response> {
         *context.settings = settings;
     }
     say(format!("The model is {}.", context.agent.provider.traits().name))
+}
+
+/// Sets a switch as the argument says, or flips it if there is none.
+fn switch(state: &mut bool, argument: &str) -> Result<&'static str> {
+    *state = match argument.to_lowercase().as_str() {
+        "" => !*state,
+        "on" => true,
+        "off" => false,
+        _ => return Err(Usage.into()),
+    };
+    Ok(if *state { "on" } else { "off" })
+}
+
+fn think(context: Context, argument: &str) -> Result<Response> {
+    say(format!("Thinking is {}.", switch(&mut context.agent.thinks, argument)?))
 }
 
 fn jobs(context: Context, argument: &str) -> Result<Response> {

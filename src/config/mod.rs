@@ -2,6 +2,7 @@
 
 mod file;
 mod policy;
+mod technique;
 
 use std::{
     env,
@@ -21,18 +22,20 @@ use crate::{
 use file::Value;
 pub use file::{correct_model, read_text};
 pub use policy::{Level, Policy};
+pub use technique::Technique;
 
 const VERSION: i64 = 1;
 const MAX_THREADS: usize = 1024;
 pub const PROJECT_FILE: &str = ".hako/config.toml";
-/// Settings that decide where text and keys are sent, which a project's file may not.
-const USER_ONLY: [&str; 3] = ["provider", "endpoint", "api_key"];
-const VARIABLES: [(&str, &str); 5] = [
+/// Settings that decide where text and keys are sent or kept, which a project's file may not.
+const USER_ONLY: [&str; 4] = ["provider", "endpoint", "api_key", "prompt_cache_mb"];
+const VARIABLES: [(&str, &str); 6] = [
     ("HAKO_PROVIDER", "provider"),
     ("HAKO_MODEL", "model"),
     ("HAKO_ENDPOINT", "endpoint"),
     ("HAKO_API_KEY", "api_key"),
     ("HAKO_THREADS", "threads"),
+    ("HAKO_WITHOUT", "without"),
 ];
 /// Keys to models, which no child inherits.
 pub const SECRET_VARIABLES: [&str; 16] = [
@@ -83,6 +86,11 @@ pub struct Settings {
     pub context: Option<usize>,
     pub threads: Option<usize>,
     pub edit_form: Option<EditForm>,
+    /// A folder in place of `~/.hako/cache/prompts`.
+    pub prompt_cache: Option<PathBuf>,
+    pub prompt_cache_bytes: Option<u64>,
+    pub think: bool,
+    pub without: Vec<Technique>,
     pub policy: Policy,
 }
 
@@ -153,6 +161,10 @@ impl Settings {
         (self.provider, self.model, self.model_origin) = (provider, Some(model.to_owned()), Origin::Request);
     }
 
+    pub fn uses(&self, technique: Technique) -> bool {
+        !self.without.contains(&technique)
+    }
+
     pub fn engine_options(&self) -> Result<Options> {
         let default = Options::default();
         let cpu =
@@ -200,6 +212,16 @@ impl Settings {
             "api_key" => self.api_key = Some(value.text()?.into()),
             "context" => self.context = Some(count(value.text()?)?),
             "threads" => self.threads = Some(thread_count(value.text()?)?),
+            "think" => self.think = value.switch()?,
+            "prompt_cache_mb" => {
+                let megabytes: u32 = value.text()?.parse().ok().context("expected a whole number")?;
+                self.prompt_cache_bytes = Some(u64::from(megabytes) * 1_000_000);
+            }
+            "without" => {
+                let names = value.list()?.iter().flat_map(|names| names.split([',', ' ']));
+                self.without =
+                    names.filter(|name| !name.is_empty()).map(str::parse).collect::<Result<_>>()?;
+            }
             "edit_form" => {
                 let form = serde_json::from_value(value.text()?.to_lowercase().into());
                 self.edit_form = Some(form.ok().context("expected \"tools\", \"whole-file\" or \"both\"")?);

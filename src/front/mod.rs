@@ -91,6 +91,7 @@ impl Launch {
         let permissions =
             Permissions { trusted, yes: self.yes, policy: settings.policy.clone(), log: Vec::new() };
         let mut agent = Agent::new(provider, workspace, permissions)?;
+        agent.thinks = settings.think;
         self.resume(&mut agent, front)?;
         Ok((agent, settings))
     }

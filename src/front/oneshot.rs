@@ -12,6 +12,9 @@ pub fn run(launch: &Launch, request: &str, terminal: &mut Terminal) -> Result<()
     let watched = io::stdout().is_terminal();
     terminal.prose = if watched { Prose::Stdout } else { Prose::Stderr };
     let (mut agent, _) = launch.start(terminal)?;
+    if terminal.input.is_awaited() {
+        agent.prepare("");
+    }
     let input = terminal.input.piped()?;
     let answer = agent.turn(request, &input, terminal)?;
     if !watched && !answer.is_empty() {

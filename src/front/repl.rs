@@ -17,6 +17,7 @@ pub fn run(launch: &Launch, terminal: &mut Terminal) -> Result<()> {
         "hako {} with {model}; :help lists the commands",
         env!("CARGO_PKG_VERSION")
     )));
+    agent.prepare("");
     loop {
         let line = match terminal.read_line("› ") {
             Ok(Some(line)) => line,
@@ -39,9 +40,14 @@ pub fn run(launch: &Launch, terminal: &mut Terminal) -> Result<()> {
         match outcome {
             // A script has nobody to notice a failure and put it right.
             Err(error) if !terminal.has_user() => return Err(error),
-            _ if interrupt::take() => terminal.show(Event::Notice("interrupted")),
+            // Whoever interrupts wants the machine to fall quiet.
+            _ if interrupt::take() => {
+                terminal.show(Event::Notice("interrupted"));
+                continue;
+            }
             Err(error) => terminal.error(&error),
             Ok(()) => {}
         }
+        agent.prepare("");
     }
 }

@@ -141,6 +141,11 @@ impl Permissions {
     }
 }
 
+/// Whether, in a trusted folder, a path may be read without asking.
+pub fn reads_freely(place: &Place) -> bool {
+    concern(place, guarded::for_reading).is_none()
+}
+
 fn concern(place: &Place, guard: fn(&Place) -> Option<&'static str>) -> Option<&'static str> {
     (!place.in_project).then_some("it is outside the project").or(guard(place))
 }

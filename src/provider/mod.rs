@@ -5,11 +5,13 @@ pub mod local;
 mod openai_chat;
 
 use anyhow::Result;
+use hako_engine::Constraint;
 
 pub use openai_chat::OpenAiChat;
 
 use crate::{
     config::EditForm,
+    event::Usage,
     message::{Call, Message, Transcript},
     tool::Spec,
 };
@@ -26,7 +28,15 @@ pub struct Request<'a> {
 }
 
 pub enum Delta<'a> {
-    Reading { done: usize, total: usize },
+    /// Progress through the part of the prompt that is in the disk cache, and then through the rest.
+    Restoring {
+        done: usize,
+        total: usize,
+    },
+    Reading {
+        done: usize,
+        total: usize,
+    },
     Text(&'a str),
 }
 
@@ -37,6 +47,7 @@ pub struct Completion {
     /// The reply ran into a limit on its length.
     pub cut_off: bool,
     pub transcript: Option<Transcript>,
+    pub usage: Usage,
 }
 
 pub struct Traits {
@@ -44,7 +55,19 @@ pub struct Traits {
     /// Tokens, where that is known.
     pub context: Option<usize>,
     pub edit_form: EditForm,
+    /// It takes an opening and a constraint.
     pub can_be_led: bool,
+    /// Given where calls are to be constrained.
+    pub call_syntax: Option<&'static CallSyntax>,
+    /// What a model that retypes files is helped with: code finds the files, and runs a turn as steps.
+    pub gets_search: bool,
+    pub gets_steps: bool,
+}
+
+pub struct CallSyntax {
+    /// Before, between and after a reply's calls.
+    pub marks: [&'static str; 3],
+    pub arguments_key: &'static str,
 }
 
 /// The request is too long for the model's context.
@@ -58,6 +81,15 @@ pub trait Provider {
     /// The request's length in tokens. An estimate errs on the high side.
     fn measure(&self, request: &Request) -> usize;
 
+    /// The next request will most likely be this one, and then a message that starts with `draft`.
+    /// Returns at once.
+    fn prepare(&self, _request: &Request, _draft: &str) {}
+
     /// Streams the reply to `observe`, and ends it early if that returns false.
-    fn complete(&mut self, request: &Request, observe: &mut dyn FnMut(Delta) -> bool) -> Result<Completion>;
+    fn complete(
+        &mut self,
+        request: &Request,
+        constraint: &mut dyn Constraint,
+        observe: &mut dyn FnMut(Delta) -> bool,
+    ) -> Result<Completion>;
 }

@@ -3,11 +3,13 @@
 use std::io::{BufRead, Read};
 
 use anyhow::{Context, Result, bail, ensure};
+use hako_engine::Constraint;
 use serde_json::{Value, json};
 
 use super::{BYTES_PER_TOKEN, Completion, Delta, Overflow, Provider, Request, Traits};
 use crate::{
     config::{EditForm, Settings},
+    event::Usage,
     message::{Call, Message},
     net,
     tool::Spec,
@@ -43,6 +45,9 @@ impl OpenAiChat {
             context: settings.context,
             edit_form: settings.edit_form.unwrap_or(EditForm::Tools),
             can_be_led: false,
+            call_syntax: None,
+            gets_search: false,
+            gets_steps: false,
         };
         Ok(Self {
             traits,
@@ -70,6 +75,7 @@ impl OpenAiChat {
             }
         }
         let mut body = json!({ "model": self.model, "stream": true, "messages": messages });
+        body["stream_options"] = json!({ "include_usage": true });
         if !request.tools.is_empty() {
             body["tools"] = request.tools.iter().map(Spec::schema).collect();
         }
@@ -100,7 +106,12 @@ impl Provider for OpenAiChat {
         self.body(request).to_string().len() / BYTES_PER_TOKEN
     }
 
-    fn complete(&mut self, request: &Request, observe: &mut dyn FnMut(Delta) -> bool) -> Result<Completion> {
+    fn complete(
+        &mut self,
+        request: &Request,
+        _: &mut dyn Constraint,
+        observe: &mut dyn FnMut(Delta) -> bool,
+    ) -> Result<Completion> {
         let json = Some(self.body(request).to_string());
         let response =
             net::Request { url: &self.url, bearer: self.key.as_deref(), json, from_byte: 0 }.send()?;
@@ -116,7 +127,7 @@ impl Provider for OpenAiChat {
             bail!(complaint);
         }
         let mut lines = response.take(MAX_STREAM_BYTES).lines();
-        let (mut calls, mut finish) = (Calls::default(), None);
+        let (mut calls, mut finish, mut usage) = (Calls::default(), None, Usage::default());
         while let Some(data) = next_event(&mut lines)? {
             if data == "[DONE]" {
                 finish.get_or_insert_default();
@@ -125,6 +136,7 @@ impl Provider for OpenAiChat {
             let chunk: Value =
                 serde_json::from_str(&data).context("the server sent an event that is not JSON")?;
             ensure!(chunk["error"].is_null(), "the server reported: {}", self.complaint(&data));
+            usage = read_usage(&chunk["usage"]).unwrap_or(usage);
             let choice = &chunk["choices"][0];
             choice["delta"]["tool_calls"].as_array().into_iter().flatten().for_each(|piece| calls.add(piece));
             finish = choice["finish_reason"].as_str().map(String::from).or(finish);
@@ -134,8 +146,20 @@ impl Provider for OpenAiChat {
         }
         let finish = finish.context("the server's stream ended before the reply did")?;
         let calls = calls.0.into_iter().map(|(_, call)| call).collect();
-        Ok(Completion { calls, cut_off: matches!(&*finish, "length" | "content_filter"), transcript: None })
+        Ok(Completion {
+            calls,
+            cut_off: matches!(&*finish, "length" | "content_filter"),
+            transcript: None,
+            usage,
+        })
     }
+}
+
+fn read_usage(usage: &Value) -> Option<Usage> {
+    let count = |count: &Value| Some(u32::try_from(count.as_u64()?).ok()? as usize);
+    let cached = count(&usage["prompt_tokens_details"]["cached_tokens"]).unwrap_or(0);
+    let read = count(&usage["prompt_tokens"])?.saturating_sub(cached);
+    Some(Usage { read, cached, written: count(&usage["completion_tokens"])?, ..Usage::default() })
 }
 
 /// Servers reject a history that holds malformed arguments, so those go back as an empty object.

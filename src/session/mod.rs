@@ -45,9 +45,12 @@ pub struct Session {
 
 impl Session {
     pub fn new(project: &Path) -> Result<Self> {
-        let (id, folder) =
-            (format!("{:08x}{:04x}", now(), fastrand::u16(..)), store::project_folder(project)?);
-        Ok(Self {
+        Ok(Self::stored_in(&store::project_folder(project)?, project))
+    }
+
+    pub fn stored_in(folder: &Path, project: &Path) -> Self {
+        let id = format!("{:08x}{:04x}", now(), fastrand::u16(..));
+        Self {
             history: History::default(),
             conversation: Conversation::default(),
             versions: Versions::new(folder.join("versions")),
@@ -57,7 +60,7 @@ impl Session {
             unsaved: Vec::new(),
             trouble: None,
             id,
-        })
+        }
     }
 
     pub fn open(Listed { id, path, .. }: Listed, workspace: &Workspace) -> Result<Self> {

@@ -44,6 +44,12 @@ impl Input {
         if io::stdin().is_terminal() { Ok(String::new()) } else { self.all() }
     }
 
+    /// Whether a pipe has yet to bring anything.
+    pub fn is_awaited(&self) -> bool {
+        !io::stdin().is_terminal()
+            && interrupt::readable(io::stdin(), Duration::ZERO).is_ok_and(|ready| !ready)
+    }
+
     /// Keys pressed before a question was asked are no answer to it.
     pub fn discard_typed(&mut self) {
         self.0.consume(self.0.buffer().len());

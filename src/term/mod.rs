@@ -152,6 +152,8 @@ impl Frontend for Terminal {
             Event::ReplyEnded => self.settle(),
             Event::Action(action) => self.note(&plain.cyan(), "· ", &exact(action)),
             Event::Notice(notice) => self.note(&plain.dim(), "· ", notice),
+            Event::Usage(usage) if usage.read + usage.written == 0 => {}
+            Event::Usage(usage) => self.note(&plain.dim(), "· ", &usage.to_string()),
             Event::Warning(warning) => self.note(&plain.yellow(), "! ", warning),
             Event::Changed { was_proposed: true, .. } => {}
             Event::Proposed(diff) => diff.lines().for_each(|line| self.note(&diff_style(line), "  ", line)),

@@ -7,7 +7,7 @@ pub mod guarded;
 mod indentation;
 mod matching;
 mod read;
-mod search;
+pub mod search;
 mod shell;
 mod spec;
 
@@ -16,7 +16,7 @@ use std::time::Duration;
 use anyhow::Result;
 
 pub use change::Change;
-pub use shell::{Invocation, Shell};
+pub use shell::{Invocation, Shell, succeeded};
 pub use spec::{SPECS, Spec, parse};
 
 use crate::workspace::{Place, Workspace};
@@ -59,6 +59,10 @@ impl Look {
 }
 
 impl Action {
+    pub fn run(command: String) -> Self {
+        Self::Run { command, timeout: spec::DEFAULT_TIMEOUT, background: false }
+    }
+
     pub fn describe(&self) -> String {
         match self {
             Self::Look(file, Look::Read { .. }) => format!("read {}", file.name),

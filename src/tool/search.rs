@@ -20,7 +20,32 @@ use crate::{
 
 const MAX_LINE_BYTES: usize = 240;
 
+pub struct Matches {
+    pub file: Place,
+    /// Each is `NUMBER:TEXT`.
+    pub lines: Vec<String>,
+}
+
+impl Matches {
+    pub fn report(&self) -> impl Iterator<Item = String> {
+        self.lines.iter().map(|line| format!("{}:{line}", self.file.name))
+    }
+
+    fn bytes(&self) -> usize {
+        self.lines.iter().map(|line| self.file.name.len() + line.len() + 2).sum()
+    }
+}
+
 pub fn search(workspace: &Workspace, pattern: &str, within: &Place, most_bytes: usize) -> Result<String> {
+    let mut report = Lines::new(most_bytes);
+    for line in find(workspace, pattern, within, most_bytes)?.iter().flat_map(Matches::report) {
+        report.push(&line);
+    }
+    Ok(report.finish("[no matches]", "[more matches left out; narrow the pattern or the path]"))
+}
+
+/// The earliest files with matches, until those come to more than `most_bytes`.
+pub fn find(workspace: &Workspace, pattern: &str, within: &Place, most_bytes: usize) -> Result<Vec<Matches>> {
     ensure!(within.real.exists(), "there is no file or folder {}", within.name);
     let matcher = RegexMatcherBuilder::new().multi_line(true).crlf(true).build(pattern)?;
     // Permission for a folder does not cover the guarded files under it.
@@ -44,18 +69,14 @@ pub fn search(workspace: &Workspace, pattern: &str, within: &Place, most_bytes: 
                 if let Some(file) =
                     file.filter(|file| guarded_allowed || guarded::for_reading(file).is_none())
                 {
-                    found.write().expect("no thread panics").add(file, lines);
+                    found.write().expect("no thread panics").add(Matches { file, lines });
                 }
             }
             WalkState::Continue
         })
     });
     interrupt::check()?;
-    let mut report = Lines::new(most_bytes);
-    for line in found.read().expect("no thread panics").files.values().flatten() {
-        report.push(line);
-    }
-    Ok(report.finish("[no matches]", "[more matches left out; narrow the pattern or the path]"))
+    Ok(std::mem::take(&mut found.write().expect("no thread panics").files).into_values().collect())
 }
 
 fn matches_in(
@@ -79,21 +100,19 @@ fn matches_in(
 
 /// The matches of the earliest files so far, which are just enough to fill a report.
 struct Found {
-    files: BTreeMap<PathBuf, Vec<String>>,
+    files: BTreeMap<PathBuf, Matches>,
     bytes: usize,
     most_bytes: usize,
 }
 
 impl Found {
-    fn add(&mut self, file: Place, lines: Vec<String>) {
-        let size = |lines: &[String]| lines.iter().map(|line| line.len() + 1).sum::<usize>();
-        let lines: Vec<_> = lines.iter().map(|line| format!("{}:{line}", file.name)).collect();
-        self.bytes += size(&lines);
-        self.files.insert(file.real, lines);
+    fn add(&mut self, matches: Matches) {
+        self.bytes += matches.bytes();
+        self.files.insert(matches.file.real.clone(), matches);
         while let Some(last) =
-            self.files.last_entry().filter(|last| self.bytes - size(last.get()) > self.most_bytes)
+            self.files.last_entry().filter(|last| self.bytes - last.get().bytes() > self.most_bytes)
         {
-            self.bytes -= size(&last.remove());
+            self.bytes -= last.remove().bytes();
         }
     }
 

@@ -13,6 +13,7 @@ use crate::{
     workspace::expand_home,
 };
 
+const SUCCESS: &str = "exit 0";
 const MAX_JOBS: usize = 16;
 /// Long enough for a command in the background to fail at once, if it is going to.
 const START_TIME: Duration = Duration::from_millis(300);
@@ -158,6 +159,11 @@ impl Shell {
     }
 }
 
+/// Whether a command's report ends in success. Its last line is always hako's own.
+pub fn succeeded(report: &str) -> bool {
+    report.lines().last().is_some_and(|remarks| remarks.starts_with(&format!("[{SUCCESS}")))
+}
+
 fn ending(job: &Job) -> String {
     match job.status.map(|status| (status.code(), status.signal())) {
         Some((Some(code), _)) => format!("exit {code}"),
@@ -168,7 +174,7 @@ fn ending(job: &Job) -> String {
 }
 
 fn conclude(output: String, remark: &str, front: &mut dyn Frontend) -> String {
-    if remark != "exit 0" {
+    if remark != SUCCESS {
         front.show(Event::Notice(remark));
     }
     let line_end = if output.is_empty() || output.ends_with('\n') { "" } else { "\n" };

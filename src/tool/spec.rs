@@ -13,15 +13,15 @@ use crate::{
     workspace::{Place, Workspace},
 };
 
-const DEFAULT_TIMEOUT: Duration = Duration::from_secs(120);
+pub const DEFAULT_TIMEOUT: Duration = Duration::from_secs(120);
 const JOB_PATIENCE: Duration = Duration::from_secs(2);
 
 pub struct Spec {
     pub name: &'static str,
     description: &'static str,
-    required: &'static [&'static str],
+    pub required: &'static [&'static str],
     /// Each with its JSON type. Required parameters are all strings.
-    optional: &'static [(&'static str, &'static str)],
+    pub optional: &'static [(&'static str, &'static str)],
     action: fn(&mut Arguments) -> Result<Action>,
 }
 

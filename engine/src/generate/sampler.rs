@@ -8,6 +8,8 @@ use crate::{Error, Result, Token};
 
 /// How many recent tokens the repetition penalty covers.
 const PENALTY_WINDOW: usize = 64;
+/// Logits that are compared with the bar at once.
+const RUN: usize = 64;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -46,28 +48,37 @@ impl Sampler {
     }
 
     pub fn choose(&mut self, logits: &[f32]) -> Result<Token> {
-        // Folded without an early exit, so that it vectorizes.
-        if !logits.iter().fold(true, |finite, logit| finite & logit.is_finite()) {
-            return Err(Error::NotFinite);
-        }
-        self.rank(logits);
-        self.narrow();
-        let token = self.draw();
+        self.read(logits)?;
+        self.rank(f32::NEG_INFINITY, |_| true);
+        Ok(self.pick())
+    }
+
+    /// The reply has another token.
+    pub fn remember(&mut self, token: Token) {
         if self.recent.len() == PENALTY_WINDOW {
             self.recent.pop_front();
         }
         self.recent.push_back(token);
-        Ok(token)
     }
 
-    /// Leaves the top-k candidates, likeliest first.
-    fn rank(&mut self, logits: &[f32]) {
-        let Sampling { temperature, top_k, repetition_penalty: penalty, .. } = self.settings;
+    pub fn read(&mut self, logits: &[f32]) -> Result<()> {
+        // Folded without an early exit, so that it vectorizes.
+        if !logits.iter().fold(true, |finite, logit| finite & logit.is_finite()) {
+            return Err(Error::NotFinite);
+        }
+        let penalty = self.settings.repetition_penalty;
         logits.clone_into(&mut self.penalized);
         for &token in &self.recent {
             let logit = logits[token as usize];
-            self.penalized[token as usize] = if logit > 0.0 { logit / penalty } else { logit * penalty };
+            let penalized = if logit > 0.0 { logit / penalty } else { logit * penalty };
+            self.penalized[token as usize] = penalized.max(f32::MIN);
         }
+        Ok(())
+    }
+
+    /// Leaves as candidates the top-k admitted tokens above `bar`, likeliest first, and returns its logit.
+    pub fn rank(&mut self, mut bar: f32, mut admits: impl FnMut(Token) -> bool) -> Option<f32> {
+        let (Sampling { temperature, top_k, .. }, logits) = (self.settings, &self.penalized);
         let keep = match top_k {
             _ if temperature <= 0.0 => 1,
             0 => logits.len(),
@@ -78,18 +89,29 @@ impl Sampler {
             candidates.truncate(keep);
         };
         // After the first few cuts, hardly a token passes the bar.
-        let mut bar = f32::NEG_INFINITY;
         self.candidates.clear();
-        for (token, &logit) in (0..).zip(&self.penalized) {
-            if logit > bar || self.candidates.is_empty() {
-                self.candidates.push((token, logit));
-                if self.candidates.len() == 2 * keep {
-                    cut(&mut self.candidates);
-                    bar = self.candidates[keep - 1].1;
+        for (first, run) in (0..).step_by(RUN).zip(logits.chunks(RUN)) {
+            if !run.iter().fold(false, |passes, &logit| passes | (logit > bar)) {
+                continue;
+            }
+            for (token, &logit) in (first..).zip(run) {
+                if logit > bar && admits(token) {
+                    self.candidates.push((token, logit));
+                    if self.candidates.len() == 2 * keep {
+                        cut(&mut self.candidates);
+                        bar = self.candidates[keep - 1].1;
+                    }
                 }
             }
         }
         cut(&mut self.candidates);
+        self.candidates.first().map(|&(_, logit)| logit)
+    }
+
+    /// One of the candidates.
+    pub fn pick(&mut self) -> Token {
+        self.narrow();
+        self.draw()
     }
 
     fn narrow(&mut self) {

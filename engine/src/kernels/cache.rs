@@ -3,6 +3,8 @@
 //! Keys have 16 bits, because some models' keys have huge channels and scores magnify any error. Values
 //! are only averaged, so they have 8.
 
+use std::{iter::repeat_n, ops::Range};
+
 use bytemuck::{cast, cast_slice, cast_slice_mut};
 use memmap2::MmapMut;
 
@@ -80,16 +82,59 @@ impl Projections<'_> {
     }
 }
 
+/// Some positions within one page, the first at a multiple of 16.
+#[derive(Clone, Copy)]
+pub struct Stretch {
+    pub heads: Heads,
+    pub start: usize,
+    pub length: usize,
+}
+
+impl Stretch {
+    pub fn bytes(self) -> usize {
+        self.heads.shared * self.length.next_multiple_of(LANES) * self.heads.cached_bytes()
+    }
+
+    /// Where they are in the page. Each part of a [`HeadPage`] gives every position the same room.
+    fn spans(self) -> impl Iterator<Item = Range<usize>> {
+        let (Heads { shared, size, .. }, first) = (self.heads, self.start % PAGE);
+        let end = first + self.length.next_multiple_of(LANES);
+        let head =
+            [2 * size, size_of::<f32>(), size_of::<f32>()].into_iter().chain(repeat_n(LANES, size / LANES));
+        repeat_n(head, shared).flatten().scan(0, move |part, width| {
+            let span = *part + first * width..*part + end * width;
+            *part += PAGE * width;
+            Some(span)
+        })
+    }
+}
+
 impl LayerCache {
+    fn page(&mut self, heads: Heads, page: usize) -> &mut [u8] {
+        if page == self.pages.len() {
+            let bytes = heads.shared * PAGE * heads.cached_bytes();
+            self.pages.push(MmapMut::map_anon(bytes).expect("memory for the KV cache"));
+        }
+        &mut self.pages[page]
+    }
+
+    pub fn export(&self, stretch: Stretch, bytes: &mut Vec<u8>) {
+        stretch.spans().for_each(|span| bytes.extend_from_slice(&self.pages[stretch.start / PAGE][span]));
+    }
+
+    pub fn import(&mut self, stretch: Stretch, mut bytes: &[u8]) {
+        let page = self.page(stretch.heads, stretch.start / PAGE);
+        for span in stretch.spans() {
+            let part = bytes.split_off(..span.len()).expect("as many bytes as were exported");
+            page[span].copy_from_slice(part);
+        }
+    }
+
     pub fn store<I: Isa>(&mut self, isa: I, pool: &mut Pool, batch: Projections) {
         let Projections { heads, position, .. } = batch;
         let (end, head_bytes) = (position + batch.tokens(), PAGE * heads.cached_bytes());
         for page in position / PAGE..end.div_ceil(PAGE) {
-            if page == self.pages.len() {
-                self.pages
-                    .push(MmapMut::map_anon(heads.shared * head_bytes).expect("memory for the KV cache"));
-            }
-            pool.rows(&mut self.pages[page], head_bytes, |head, stored| {
+            pool.rows(self.page(heads, page), head_bytes, |head, stored| {
                 vectorized!(isa, {
                     for at in position.max(page * PAGE)..end.min((page + 1) * PAGE) {
                         let key = batch.head(at - position, heads.queries + head);

@@ -6,13 +6,13 @@ mod limits;
 mod state;
 mod weights;
 
-use std::path::Path;
+use std::{os::unix::fs::MetadataExt, path::Path};
 
 use memmap2::Mmap;
 
 pub use config::{Architecture, Config};
 pub use limits::Limits;
-pub use state::{Logits, MAX_BATCH, Options, State};
+pub use state::{Logits, MAX_BATCH, Options, State, shared_length};
 use weights::Weights;
 
 use crate::{
@@ -26,18 +26,31 @@ pub struct Model {
     header: Header,
     tokenizer: Tokenizer,
     weights: Weights,
+    stamp: Option<String>,
 }
 
 impl Model {
     /// Maps an MLF2 version 3 file.
     pub fn open(path: &Path) -> Result<Self> {
-        Self::from_image(format::map(path)?.1, path)
+        let (file, image) = format::map(path)?;
+        let file = file.metadata().in_file(path)?;
+        let stamp = format!("{:?}", (file.dev(), file.ino(), file.len(), file.ctime(), file.ctime_nsec()));
+        Ok(Self { stamp: Some(stamp), ..Self::from_image(image, path)? })
     }
 
     pub(crate) fn from_image(image: Mmap, path: &Path) -> Result<Self> {
         let (header, vocabulary, data_start) = mlf2::read(&image).in_file(path)?;
         let tokenizer = Tokenizer::new(vocabulary, header.info.splitter);
-        Ok(Self { weights: Weights::new(image, data_start, &header), header, tokenizer })
+        Ok(Self { weights: Weights::new(image, data_start, &header), header, tokenizer, stamp: None })
+    }
+
+    /// Changes whenever the model's file does. A model that was tiled in memory has none.
+    pub(crate) fn stamp(&self) -> Option<&str> {
+        self.stamp.as_deref()
+    }
+
+    pub(crate) fn image(&self) -> &[u8] {
+        self.weights.image()
     }
 
     pub fn header(&self) -> &Header {

@@ -1,6 +1,10 @@
 //! One sequence being run through a model: its tokens, KV cache and threads.
 
-use std::sync::Arc;
+use std::{
+    cell::RefCell,
+    io,
+    sync::{Arc, OnceLock},
+};
 
 use bytemuck::cast_slice;
 
@@ -85,6 +89,30 @@ impl State {
         self.tokens.truncate(length);
     }
 
+    pub(crate) fn cpu(&self) -> Cpu {
+        self.cpu
+    }
+
+    pub(crate) fn caches(&self) -> &[LayerCache] {
+        &self.caches
+    }
+
+    /// Appends tokens whose keys and values `fill` puts into each layer's cache, with a buffer to work in.
+    pub(crate) fn adopt(
+        &mut self,
+        tokens: &[Token],
+        fill: impl Fn(usize, &mut LayerCache, &mut Vec<u8>) -> io::Result<()> + Sync,
+    ) -> io::Result<()> {
+        thread_local!(static BUFFER: RefCell<Vec<u8>> = RefCell::default());
+        let failure = OnceLock::new();
+        self.pool.rows(&mut self.caches, 1, |layer, cache| {
+            if let Err(error) = BUFFER.with_borrow_mut(|buffer| fill(layer, &mut cache[0], buffer)) {
+                _ = failure.set(error);
+            }
+        });
+        failure.into_inner().map_or(Ok(()), Err).inspect(|()| self.tokens.extend(tokens))
+    }
+
     /// Appends `tokens`, and returns logits for the last `wanted` of them, at most [`MAX_BATCH`].
     /// A token's logits do not depend on how the sequence was divided, or on the thread count.
     ///
@@ -119,4 +147,9 @@ impl State {
             vocabulary,
         })
     }
+}
+
+/// How many tokens two sequences start alike with.
+pub fn shared_length(a: &[Token], b: &[Token]) -> usize {
+    a.iter().zip(b).take_while(|(a, b)| a == b).count()
 }

@@ -5,6 +5,7 @@ mod split;
 mod vocabulary;
 
 use foldhash::HashMap;
+use twox_hash::XxHash3_128;
 
 use merge::{Merger, Merges};
 pub use split::Splitter;
@@ -56,6 +57,26 @@ impl Tokenizer {
             }
         });
         tokens
+    }
+
+    /// As [`encode`](Self::encode), but each of `tags` becomes a special token if there is one so spelled.
+    pub fn encode_tagged(&self, text: &str, tags: &[&str]) -> Vec<Token> {
+        let found = tags.iter().filter_map(|tag| Some((text.find(tag)?, tag.len(), self.special(tag)?)));
+        let Some((at, length, token)) = found.min() else { return self.encode(text) };
+        [self.encode(&text[..at]), vec![token], self.encode_tagged(&text[at + length..], tags)].concat()
+    }
+
+    /// `text` without its last word, whose tokens could change with what is added to it.
+    pub fn settled<'a>(&self, text: &'a str) -> &'a str {
+        let mut last = 0;
+        self.pattern.for_each_word(text, |word| last = word.len());
+        &text[..text.len() - last]
+    }
+
+    /// The same for two tokenizers only if their tokens are.
+    pub fn fingerprint(&self) -> u64 {
+        let Vocabulary { ends, text, .. } = &self.vocabulary;
+        (XxHash3_128::oneshot(text) ^ XxHash3_128::oneshot(bytemuck::cast_slice(ends))) as u64
     }
 
     /// The control token or tag with this spelling, such as `<|im_end|>` or `<tool_call>`.

@@ -1,6 +1,7 @@
 //! The engine through its public interface, on files that other programs wrote.
 
 mod bad_files;
+mod disk_cache;
 mod generation;
 mod logits;
 

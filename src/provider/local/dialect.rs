@@ -3,7 +3,7 @@
 use anyhow::{Context, Result};
 use hako_engine::Info;
 
-use crate::config::EditForm;
+use crate::{config::EditForm, provider::CallSyntax};
 
 /// In every piece of markup here, `<...>` becomes a special token if the model has one so spelled.
 pub struct Dialect {
@@ -13,9 +13,7 @@ pub struct Dialect {
     pub end_of_turn: &'static str,
     /// Before, between and after the tools' schemas, at the end of the system prompt.
     pub tools: [&'static str; 3],
-    /// Before, between and after a reply's calls.
-    pub calls: [&'static str; 3],
-    pub arguments_key: &'static str,
+    pub calls: CallSyntax,
     pub results_role: &'static str,
     /// Before, between and after the results of a reply's calls.
     pub results: [&'static str; 3],
@@ -31,8 +29,10 @@ const QWEN: Dialect = Dialect {
         "\n",
         "\n</tools>\n\nWrite each function call as JSON in these tags:\n<tool_call>\n{\"name\": <function-name>, \"arguments\": <args-json-object>}\n</tool_call>",
     ],
-    calls: ["<tool_call>\n", "\n</tool_call>\n<tool_call>\n", "\n</tool_call>"],
-    arguments_key: "arguments",
+    calls: CallSyntax {
+        marks: ["<tool_call>\n", "\n</tool_call>\n<tool_call>\n", "\n</tool_call>"],
+        arguments_key: "arguments",
+    },
     results_role: "user",
     results: ["<tool_response>\n", "\n</tool_response>\n<tool_response>\n", "\n</tool_response>"],
     edit_form: EditForm::Tools,
@@ -48,7 +48,7 @@ pub const DIALECTS: [Dialect; 4] = [
             ", ",
             "]</tools>\n\nCall them in this format:\n<tool_call>[{\"name\": \"tool\", \"arguments\": {\"key\": \"value\"}}]</tool_call>",
         ],
-        calls: ["<tool_call>[", ", ", "]</tool_call>"],
+        calls: CallSyntax { marks: ["<tool_call>[", ", ", "]</tool_call>"], ..QWEN.calls },
         results: ["", "\n\n", ""],
         edit_form: EditForm::WholeFile,
         ..QWEN
@@ -62,8 +62,7 @@ pub const DIALECTS: [Dialect; 4] = [
             "\n\n",
             "",
         ],
-        calls: ["", "\n", ""],
-        arguments_key: "parameters",
+        calls: CallSyntax { marks: ["", "\n", ""], arguments_key: "parameters" },
         results_role: "ipython",
         results: ["", "\n\n", ""],
         edit_form: EditForm::Tools,

@@ -1,22 +1,27 @@
 //! The `mithraeum` provider: the built-in engine.
 
+mod background;
 mod dialect;
 mod prompt;
+mod trace;
 
 use std::sync::Arc;
 
 use anyhow::{Result, ensure};
-use hako_engine::{Generation, Header, Model, State, Step, Stop, Token};
+use hako_engine::{Constraint, DiskCache, Generation, Header, Model, State, Step, Stop, Token};
 
 use super::{Completion, Delta, Overflow, Provider, Request, Traits};
 use crate::{
-    config::Settings,
+    config::{self, EditForm, Settings, Technique},
+    event::Usage,
     machine,
     message::{Message, Transcript},
 };
+use background::{Background, Engine};
 use dialect::Dialect;
 use prompt::Prompt;
 
+const DEFAULT_PROMPT_CACHE_BYTES: u64 = 4_000_000_000;
 const MAX_DEFAULT_CONTEXT: usize = 32_768;
 const MIN_DEFAULT_CONTEXT: usize = 2048;
 /// A prompt must leave at least this many tokens for the reply.
@@ -24,21 +29,52 @@ const MIN_REPLY_TOKENS: usize = 64;
 
 pub struct Local {
     traits: Traits,
+    model: Arc<Model>,
     dialect: &'static Dialect,
-    state: State,
+    engine: Background,
     /// Marks this model's transcripts.
-    writer: u64,
+    writer: String,
+    drafts: bool,
+    forces: bool,
 }
 
 impl Local {
     pub fn new(model: Arc<Model>, name: &str, settings: &Settings) -> Result<Self> {
         let dialect = Dialect::of(&model.header().info)?;
-        let state = new_state(model, settings)?;
+        let state = new_state(Arc::clone(&model), settings)?;
         let edit_form = settings.edit_form.unwrap_or(dialect.edit_form);
-        let traits =
-            Traits { name: name.to_owned(), context: Some(state.context()), edit_form, can_be_led: true };
-        Ok(Self { traits, dialect, state, writer: fastrand::u64(..) })
+        let gets = |technique| edit_form == EditForm::WholeFile && settings.uses(technique);
+        let traits = Traits {
+            name: name.to_owned(),
+            context: Some(state.context()),
+            edit_form,
+            can_be_led: true,
+            call_syntax: settings.uses(Technique::Constraints).then_some(&dialect.calls),
+            gets_search: gets(Technique::Search),
+            gets_steps: gets(Technique::Steps),
+        };
+        Ok(Self {
+            traits,
+            dialect,
+            engine: Background::new(Engine { state, disk: disk_cache(settings)? }),
+            writer: format!("{:016x}", model.tokenizer().fingerprint()),
+            drafts: settings.uses(Technique::Drafts),
+            forces: settings.uses(Technique::ForcedText),
+            model,
+        })
     }
+
+    fn render(&self, request: &Request) -> Prompt<'_> {
+        Prompt::new(&self.model, self.dialect, request, &self.writer)
+    }
+}
+
+/// The cache never takes more than half of the room that is left, whatever its cap.
+fn disk_cache(settings: &Settings) -> Result<Option<DiskCache>> {
+    let folder = settings.prompt_cache.clone().unwrap_or(config::home()?.join("cache/prompts"));
+    let room = folder.ancestors().find_map(|place| machine::free_space(place).ok()).unwrap_or(0) / 2;
+    let most_bytes = settings.prompt_cache_bytes.unwrap_or(DEFAULT_PROMPT_CACHE_BYTES);
+    Ok((most_bytes > 0).then(|| DiskCache::new(folder, most_bytes.min(room))))
 }
 
 pub fn new_state(model: Arc<Model>, settings: &Settings) -> Result<State> {
@@ -61,7 +97,7 @@ fn default_context(model: &Header, memory: u64) -> usize {
 /// One user message in the model's chat format, with no agent around it.
 pub fn plain_chat(model: &Model, text: String) -> Result<Vec<Token>> {
     let request = Request { system: "", tools: &[], messages: &[Message::User(text)], opening: "" };
-    Ok(Prompt::render(model, Dialect::of(&model.header().info)?, &request, 0))
+    Ok(Prompt::new(model, Dialect::of(&model.header().info)?, &request, "").for_reply())
 }
 
 impl Provider for Local {
@@ -70,14 +106,23 @@ impl Provider for Local {
     }
 
     fn measure(&self, request: &Request) -> usize {
-        Prompt::render(self.state.model(), self.dialect, request, self.writer).len()
+        self.render(request).for_reply().len()
     }
 
-    fn complete(&mut self, request: &Request, observe: &mut dyn FnMut(Delta) -> bool) -> Result<Completion> {
-        let model = Arc::clone(self.state.model());
-        let opening = model.tokenizer().encode(request.opening);
-        let prompt = &[Prompt::render(&model, self.dialect, request, self.writer), opening.clone()].concat();
-        let context = self.state.context();
+    fn prepare(&self, request: &Request, draft: &str) {
+        self.engine.prepare(&self.render(request).for_draft(draft), draft.is_empty());
+    }
+
+    fn complete(
+        &mut self,
+        request: &Request,
+        constraint: &mut dyn Constraint,
+        observe: &mut dyn FnMut(Delta) -> bool,
+    ) -> Result<Completion> {
+        let opening = self.model.tokenizer().encode(request.opening);
+        let prompt = &[self.render(request).for_reply(), opening.clone()].concat();
+        let mut engine = self.engine.claim(prompt);
+        let context = engine.state.context();
         ensure!(
             prompt.len() + MIN_REPLY_TOKENS <= context,
             Overflow(format!(
@@ -86,16 +131,35 @@ impl Provider for Local {
                 prompt.len()
             ))
         );
-        let sampling = &model.header().info.sampling;
+        engine.restore(&prompt[..prompt.len() - 1], &mut |done, total| {
+            observe(Delta::Restoring { done, total })
+        });
+        let generation = Generation {
+            prompt,
+            sampling: &self.model.header().info.sampling,
+            seed: fastrand::u64(..),
+            max_tokens: usize::MAX,
+            drafts: self.drafts,
+            forces: self.forces,
+        };
         let mut unsent = request.opening;
-        let generation = Generation { prompt, sampling, seed: fastrand::u64(..), max_tokens: usize::MAX };
-        let outcome = generation.run(&mut self.state, &mut |step| match step {
+        let outcome = generation.run(&mut engine.state, constraint, &mut |step| match step {
             Step::Reading { done, total } => observe(Delta::Reading { done, total }),
             Step::Text(text) => {
                 observe(Delta::Text(std::mem::take(&mut unsent))) && observe(Delta::Text(text))
             }
         })?;
-        let transcript = Some(Transcript { writer: self.writer, tokens: [opening, outcome.tokens].concat() });
-        Ok(Completion { calls: Vec::new(), cut_off: outcome.stop == Stop::Limit, transcript })
+        trace::record(&self.model, prompt, &outcome)?;
+        let usage = Usage {
+            read: engine.state.tokens().len().min(prompt.len()) - outcome.reused,
+            cached: outcome.reused,
+            written: outcome.tokens.len(),
+            reading: outcome.reading,
+            writing: outcome.writing,
+            malformed: 0,
+        };
+        let transcript =
+            Some(Transcript { writer: self.writer.clone(), tokens: [opening, outcome.tokens].concat() });
+        Ok(Completion { calls: Vec::new(), cut_off: outcome.stop == Stop::Limit, transcript, usage })
     }
 }

@@ -1,6 +1,6 @@
 //! Lays a conversation out as tokens. Only a dialect's markup can yield a special token.
 
-use hako_engine::{Model, Token, Tokenizer};
+use hako_engine::{Model, Token};
 
 use super::dialect::Dialect;
 use crate::{
@@ -9,7 +9,7 @@ use crate::{
 };
 
 pub struct Prompt<'a> {
-    tokenizer: &'a Tokenizer,
+    model: &'a Model,
     dialect: &'a Dialect,
     tokens: Vec<Token>,
     /// Text since the last special token. It is encoded in one piece, as it was in training.
@@ -17,28 +17,44 @@ pub struct Prompt<'a> {
 }
 
 impl<'a> Prompt<'a> {
-    /// Everything up to the first token of the reply. Transcripts by `writer` are used as they are.
-    pub fn render(model: &'a Model, dialect: &'a Dialect, request: &Request, writer: u64) -> Vec<Token> {
+    /// Transcripts by `writer` are used as they are.
+    pub fn new(model: &'a Model, dialect: &'a Dialect, request: &Request, writer: &str) -> Self {
         let tokens = model.header().info.start_token.into_iter().collect();
-        let mut prompt = Self { tokenizer: model.tokenizer(), dialect, tokens, pending: String::new() };
+        let mut prompt = Self { model, dialect, tokens, pending: String::new() };
         if !request.system.is_empty() {
             prompt.turn("system", |prompt| {
                 prompt.text(request.system);
                 prompt.list(dialect.tools, request.tools.iter().map(|tool| spaced(&tool.schema())));
             });
         }
-        for message in request.messages {
-            match message {
-                Message::User(text) => prompt.turn("user", |prompt| prompt.text(text)),
+        // Models were trained on turns that alternate.
+        for run in request.messages.chunk_by(|a, b| matches!((a, b), (Message::User(_), Message::User(_)))) {
+            match &run[0] {
+                Message::User(_) => prompt.turn("user", |prompt| {
+                    prompt.list(["", "\n\n", ""], run.iter().map(Message::text));
+                }),
                 Message::Assistant(reply) => prompt.turn("assistant", |prompt| prompt.reply(reply, writer)),
                 Message::Results(results) => prompt.turn(dialect.results_role, |prompt| {
                     prompt.list(dialect.results, results.iter().map(|result| &result.text));
                 }),
             }
         }
-        prompt.open_turn("assistant");
-        prompt.flush();
-        prompt.tokens
+        prompt
+    }
+
+    /// Everything up to the first token of the reply.
+    pub fn for_reply(mut self) -> Vec<Token> {
+        self.open_turn("assistant");
+        self.flush();
+        self.tokens
+    }
+
+    /// The tokens that are certain, if the user's next message starts with `draft`.
+    pub fn for_draft(mut self, draft: &str) -> Vec<Token> {
+        self.open_turn("user");
+        self.text(self.model.tokenizer().settled(draft));
+        self.flush();
+        self.tokens
     }
 
     fn open_turn(&mut self, role: &str) {
@@ -51,8 +67,12 @@ impl<'a> Prompt<'a> {
         self.markup(self.dialect.end_of_turn);
     }
 
-    fn reply(&mut self, reply: &Reply, writer: u64) {
-        if let Some(transcript) = reply.transcript.as_ref().filter(|transcript| transcript.writer == writer) {
+    fn reply(&mut self, reply: &Reply, writer: &str) {
+        let is_known = |&token: &Token| (token as usize) < self.model.header().config.vocabulary;
+        if let Some(transcript) = &reply.transcript
+            && transcript.writer == writer
+            && transcript.tokens.iter().all(is_known)
+        {
             self.flush();
             return self.tokens.extend(&transcript.tokens);
         }
@@ -60,12 +80,12 @@ impl<'a> Prompt<'a> {
         if !reply.text.is_empty() && !reply.calls.is_empty() {
             self.text("\n");
         }
-        let key = self.dialect.arguments_key;
+        let key = self.dialect.calls.arguments_key;
         let written = |Call { name, arguments, .. }: &Call| {
             let arguments: serde_json::Value = serde_json::from_str(arguments).unwrap_or_default();
             spaced(&serde_json::json!({ "name": name, key: arguments }))
         };
-        self.list(self.dialect.calls, reply.calls.iter().map(written));
+        self.list(self.dialect.calls.marks, reply.calls.iter().map(written));
     }
 
     fn list(&mut self, [before, between, after]: [&str; 3], items: impl ExactSizeIterator<Item: AsRef<str>>) {
@@ -85,7 +105,7 @@ impl<'a> Prompt<'a> {
         for piece in markup.split_inclusive('>') {
             let (text, tag) = piece.split_at(piece.rfind('<').unwrap_or(0));
             self.text(text);
-            match self.tokenizer.special(tag) {
+            match self.model.tokenizer().special(tag) {
                 Some(token) => {
                     self.flush();
                     self.tokens.push(token);
@@ -96,7 +116,7 @@ impl<'a> Prompt<'a> {
     }
 
     fn flush(&mut self) {
-        self.tokens.extend(self.tokenizer.encode(&std::mem::take(&mut self.pending)));
+        self.tokens.extend(self.model.tokenizer().encode(&std::mem::take(&mut self.pending)));
     }
 }
 
@@ -146,20 +166,23 @@ mod tests {
                         name: "f".into(),
                         arguments: r#"{"k":[1,2]}"#.into(),
                     }],
-                    transcript: Some(Transcript { writer: 1, tokens: vec![40, 41] }),
+                    transcript: Some(Transcript { writer: "ours".into(), tokens: vec![40, 41] }),
                 }),
                 Message::Results(vec![CallResult { call_id: "1".into(), text: "R".into() }]),
             ];
             let render = |messages, writer| {
                 let request = Request { system: "S", tools: &[], messages, opening: "" };
-                Prompt::render(&model, Dialect::of(&model.header().info).unwrap(), &request, writer)
+                Prompt::new(&model, Dialect::of(&model.header().info).unwrap(), &request, writer).for_reply()
             };
-            let text = render(&messages, 2)
+            let text = render(&messages, "other")
                 .into_iter()
                 .map(|token| model.tokenizer().bytes(token))
                 .collect::<Vec<_>>();
             assert_eq!(String::from_utf8(text.concat()).unwrap(), expected);
-            assert!(render(&messages, 1).starts_with(&[render(&messages[..1], 1), vec![40, 41]].concat()));
+            assert!(
+                render(&messages, "ours")
+                    .starts_with(&[render(&messages[..1], "ours"), vec![40, 41]].concat())
+            );
         }
     }
 }

@@ -1,0 +1,66 @@
+//! Valid calls, as patterns in a model's own syntax.
+
+use std::sync::LazyLock;
+
+use regex::{Regex, escape};
+
+use super::grammar::{ANYTHING, Grammar};
+use crate::{agent::screen::CALL_TAGS, provider::CallSyntax, tool::Spec};
+
+/// How every call starts.
+pub const HEAD: &str = r#"{"name": ""#;
+/// JSON's string, less the lone surrogates that it allows and no parser takes.
+const STRING: &str = r#""(?:[^"\\\x00-\x1F]|\\["\\/bfnrt]|\\u(?i-u:[0-9a-cef][0-9a-f]{3}|d[0-7][0-9a-f]{2}|d[89ab][0-9a-f]{2}(?-i:\\u)d[c-f][0-9a-f]{2}))*""#;
+const INTEGER: &str = "(?:0|[1-9][0-9]{0,8})";
+
+/// From the opening tag to the end of the reply.
+pub fn tagged(syntax: &CallSyntax, tools: &[Spec]) -> Grammar {
+    let call = format!("{}{}", escape(HEAD), from_name(syntax, tools));
+    let [before, between, after] = syntax.marks.map(escape);
+    Grammar::new(&format!("{before}{call}(?:{between}{call})*{after}"), &CALL_TAGS)
+}
+
+/// If a reply starts like a call without tags: the grammar from the tool's name on, and that part of it.
+pub fn bare<'a>(reply: &'a str, syntax: &CallSyntax, tools: &[Spec]) -> Option<(Grammar, &'a str)> {
+    static OPENING: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r#"(?-u)^((?:```\w*\s*)?(?:<tool_call>\s*)?\[?)\s*\{\s*"name"\s*:\s*""#)
+            .expect("a valid pattern")
+    });
+    let (opening, call) = (OPENING.captures(reply)?, from_name(syntax, tools));
+    // A call in a code block may be an example, with an explanation to come.
+    let rest = if opening[1].is_empty() { format!("(?:\n{}{call})*", escape(HEAD)) } else { ANYTHING.into() };
+    Some((Grammar::new(&format!("{call}{rest}"), &[]), &reply[opening[0].len()..]))
+}
+
+/// Parameters come in the schema's order, so that a path is known before the text to be found in it.
+fn from_name(syntax: &CallSyntax, tools: &[Spec]) -> String {
+    let call = |tool: &Spec| {
+        let required: Vec<_> = tool.required.iter().map(|name| format!(r#""{name}": {STRING}"#)).collect();
+        let optional = tool.optional.iter().map(|&(name, kind)| {
+            format!(r#"(?:, "{name}": {})?"#, if kind == "integer" { INTEGER } else { STRING })
+        });
+        let parameters = required.join(", ") + &optional.collect::<String>();
+        format!(r#"{}", "{}": \{{{parameters}"#, tool.name, syntax.arguments_key)
+    };
+    format!(r"(?:{})\}}\}}", tools.iter().map(call).collect::<Vec<_>>().join("|"))
+}
+
+/// A string parameter of a call that is still being written.
+pub struct Value {
+    /// Without an unfinished escape or character.
+    pub text: String,
+    pub is_closed: bool,
+}
+
+impl Value {
+    /// Inside a string every quote is escaped, so the key can be found without parsing.
+    pub fn of(call: &[u8], key: &str) -> Option<Self> {
+        let (call, mark) = (call.utf8_chunks().next()?.valid(), format!(r#""{key}": ""#));
+        let quoted = &call[call.find(&mark)? + mark.len() - 1..];
+        if let Some(Ok(text)) = serde_json::Deserializer::from_str(quoted).into_iter().next() {
+            return Some(Self { text, is_closed: true });
+        }
+        let closed = |end| serde_json::from_str(&format!("{}\"", quoted.get(..end)?)).ok();
+        (1..=quoted.len()).rev().find_map(closed).map(|text| Self { text, is_closed: false })
+    }
+}
