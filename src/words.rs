@@ -1,5 +1,7 @@
 //! Small helpers for text that any layer may use.
 
+use regex::bytes::{NoExpand, Regex};
+
 /// Whether `word` is in a list of words with spaces between them.
 pub fn is_among(list: &str, word: &str) -> bool {
     list.split(' ').any(|listed| listed == word)
@@ -9,4 +11,24 @@ pub fn is_among(list: &str, word: &str) -> bool {
 pub fn clip(text: &str, most_bytes: usize, mark: &str) -> String {
     let (start, rest) = text.split_at(text.floor_char_boundary(most_bytes));
     [start, if rest.is_empty() { "" } else { mark }].concat()
+}
+
+/// Runs of letters, digits and underscores.
+pub fn words(text: &str) -> impl Iterator<Item = &str> {
+    text.split(|c: char| !c.is_alphanumeric() && c != '_').filter(|word| !word.is_empty())
+}
+
+pub fn mentions(text: &str, word: &str) -> bool {
+    words(text).any(|found| found == word)
+}
+
+/// Whether `text` has, in any letter case, a word of a list as [`is_among`] takes it.
+pub fn mentions_any(text: &str, list: &str) -> bool {
+    words(text).any(|word| is_among(list, &word.to_lowercase()))
+}
+
+/// Replaces a word wherever it is not part of a longer one. The text may be in any encoding.
+pub fn replace_word(text: &[u8], old: &str, new: &str) -> Vec<u8> {
+    let word = Regex::new(&format!(r"\b{}\b", regex::escape(old))).expect("a valid pattern");
+    word.replace_all(text, NoExpand(new.as_bytes())).into_owned()
 }

@@ -9,16 +9,14 @@ use super::{
     named::{MAX_ATTACHED, Named},
 };
 use crate::{
-    config::EditForm,
+    config::{EditForm, Technique},
     event::{Event, Frontend},
     interrupt,
-    session::{Keep, Record},
-    tool::{Action, Look, search::Matches},
+    session::Keep,
+    tool::{Action, Look},
+    words::mentions,
     workspace::{Place, text::plain},
 };
-
-/// A question does not wait for more than this to be read of files that it does not name.
-const MAX_UNASKED_BYTES: u64 = 3000;
 
 struct Attached {
     file: Place,
@@ -37,7 +35,7 @@ impl Agent {
     ) -> Result<(Task, Option<Lead>)> {
         let (form, intent) = (self.edit_form(), Intent::of(request));
         let retypes = matches!(form, Some(EditForm::WholeFile | EditForm::Both));
-        let is_led = form.is_some() && self.provider.traits().gets_steps;
+        let is_led = form.is_some() && self.provider.traits().aids.contains(&Technique::Steps);
         let (named, lines) = self.files_for(request, intent, input, front)?;
         let target = named.target(intent).filter(|_| form == Some(EditForm::WholeFile));
         self.subject =
@@ -87,9 +85,11 @@ impl Agent {
         let is_elsewhere = |file: &Place| {
             let text = plain(self.workspace.read_if_given(file).unwrap_or_default());
             let names = clues::code_names(request);
-            !names.is_empty() && !names.iter().any(|name| clues::mentions(&text, name))
+            !names.is_empty() && !names.iter().any(|name| mentions(&text, name))
         };
-        let searches = self.provider.traits().gets_search && !makes_a_file && input.trim().is_empty();
+        let searches = self.provider.traits().aids.contains(&Technique::Search)
+            && !makes_a_file
+            && input.trim().is_empty();
         if named.existing.is_empty() && searches && subject.as_ref().is_none_or(is_elsewhere) {
             (named.existing, lines) = self.look_for(request, intent, front)?;
         }
@@ -97,32 +97,6 @@ impl Agent {
             named.existing.extend(subject);
         }
         Ok((named, lines))
-    }
-
-    /// Searches for what `words` are about. Returns the files to attach, or else the lines to show.
-    pub(super) fn look_for(
-        &mut self,
-        words: &str,
-        intent: Intent,
-        front: &mut dyn Frontend,
-    ) -> Result<(Vec<Place>, Option<String>)> {
-        let terms = clues::terms(words);
-        let mut found = clues::definitions(&self.workspace, &terms, &clues::code_names(words))?;
-        let is_defined = !found.is_empty();
-        if !is_defined {
-            found.extend(clues::best_match(&self.workspace, &terms)?);
-        }
-        if found.is_empty() {
-            return Ok(Default::default());
-        }
-        front.show(Event::Action(&format!("search for {}", terms.join(" "))));
-        let size: u64 =
-            found.iter().filter_map(|found| found.file.real.metadata().ok()).map(|file| file.len()).sum();
-        if size <= MAX_UNASKED_BYTES || (intent != Intent::Ask && size <= self.report_bytes() as u64) {
-            return Ok((found.into_iter().map(|found| found.file).collect(), None));
-        }
-        let lines: Vec<_> = found.iter().flat_map(Matches::report).take(MAX_ATTACHED).collect();
-        Ok((Vec::new(), Some(fence::block("", &lines.join("\n")))))
     }
 
     /// The task of changing or creating one file, whose reply is started for a model that can be led.
@@ -136,15 +110,21 @@ impl Agent {
         );
         let text = plain(stored.unwrap_or_default());
         let opening = self.provider.traits().can_be_led.then(|| fence::opening(&file.name, &text));
+        let may_plan = !text.is_empty() && self.provider.traits().aids.contains(&Technique::Plans);
         self.subject = Some(file.clone());
-        Ok(Task { target: Some(file), opening, ..Task::free(intent, true, self.subject.clone(), text.len()) })
+        Ok(Task {
+            target: Some(file),
+            opening,
+            may_plan,
+            ..Task::free(intent, true, self.subject.clone(), text.len())
+        })
     }
 
     /// Adds files to the turn under way.
     pub(super) fn show_files(&mut self, files: &[Place], front: &mut dyn Frontend) -> Result<()> {
         let attached = self.attach_all(files, front)?;
         for text in self.fit(attached, 0, Keep::RequestAndLastStep, front)? {
-            self.session.record(Record::Note { text });
+            self.note(text);
         }
         Ok(())
     }

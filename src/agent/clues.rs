@@ -1,55 +1,107 @@
 //! Finds the files that a request is about when it names none, which a small model will not do itself.
 
 use anyhow::Result;
+use regex::Regex;
 
-use super::intent;
+use super::{
+    Agent, fence,
+    intent::{self, Intent},
+    named::Named,
+};
 use crate::{
-    tool::search::{self, Matches},
-    words::is_among,
+    event::{Event, Frontend},
+    tool::search::{self, Effort, Matches},
+    words::{self, is_among, mentions, mentions_any},
     workspace::{Place, Workspace},
 };
 
 const MAX_TERMS: usize = 24;
-const MAX_SEARCH_BYTES: usize = 200_000;
+/// Nobody asked for this search, so it must not hold up the answer.
+const BRIEF: Effort = Effort { most_bytes: 200_000, most_entries: 20_000, largest_file: Some(500_000) };
 /// A name with more definitions than this points nowhere.
 const MAX_DEFINITIONS: usize = 3;
 const MAX_LINES: usize = 6;
+/// For a question, larger files give only their matching lines: those that define a name in it, and others.
+const MAX_DEFINING_BYTES: u64 = 3000;
+const MAX_MATCHING_BYTES: u64 = 800;
 const DECLARATIONS: &str = "def|class|function|fn|func|struct|enum|trait|interface|module";
 const BINDINGS: &str = "const|let|var|val|static|type|define";
+/// A question without one of these is about the world, not the project.
+const POINTERS: &str = "the this these our my we here it project where";
 /// Words that say nothing of where to look.
-const FILLER: &str = "the that this these those there their them they its it's not but for with without from into \
+const FILLER: &str = "the that this these those there their them they its not but for with without from into \
     about than too any all each every one our your out off only instead here have been being made get gets give \
-    mean means called named used uses should must might may don doesn isn anything something everywhere yet \
-    file files folder project code function method class variable value name line new defined defines";
+    mean means called named used uses must might may don doesn isn anything something everywhere yet file files \
+    folder project code function method class variable value name line new defined defines";
+
+impl Agent {
+    /// Searches for what a request is about. Returns the files to attach, or else the lines to show.
+    pub(super) fn look_for(
+        &self,
+        request: &str,
+        intent: Intent,
+        front: &mut dyn Frontend,
+    ) -> Result<(Vec<Place>, Option<String>)> {
+        let (terms, names) = (terms(request), code_names(request));
+        let mut found = definitions(&self.workspace, &terms, &names)?;
+        let mut most_bytes = MAX_DEFINING_BYTES;
+        let points_here = intent.changes_in_place() || !names.is_empty() || mentions_any(request, POINTERS);
+        if found.is_empty() && points_here && intent != Intent::Create {
+            (found, most_bytes) =
+                (best_match(&self.workspace, &terms)?.into_iter().collect(), MAX_MATCHING_BYTES);
+        }
+        if found.is_empty() {
+            return Ok(Default::default());
+        }
+        front.show(Event::Action(&format!("search for {}", terms.join(" "))));
+        let sizes = found.iter().filter_map(|found| Some(found.file.real.metadata().ok()?.len()));
+        if sizes.sum::<u64>() <= if intent == Intent::Ask { most_bytes } else { self.report_bytes() as u64 } {
+            return Ok((found.into_iter().map(|found| found.file).collect(), None));
+        }
+        let lines: Vec<_> = found.iter().flat_map(Matches::report).take(MAX_LINES).collect();
+        Ok((Vec::new(), Some(fence::block("", &lines.join("\n")))))
+    }
+
+    /// The files that a failed command's output names, and those that define what it names.
+    pub(super) fn suspects(&self, output: &str) -> Result<Vec<Place>> {
+        let (mut files, names) = (Named::in_output(output, &self.workspace), code_names(output));
+        files.extend(definitions(&self.workspace, &names, &names)?.into_iter().map(|found| found.file));
+        let mut room = self.report_bytes() as u64;
+        let mut fits =
+            |file: &Place| room.checked_sub(file.real.metadata().ok()?.len()).map(|left| room = left);
+        let mut kept = Vec::new();
+        for file in files {
+            if !kept.contains(&file) && fits(&file).is_some() {
+                kept.push(file);
+            }
+        }
+        Ok(kept)
+    }
+}
 
 /// The words of `text` that are shaped like names in code: `snake_case`, `camelCase`, `CAPITALS`, `call()`.
 pub fn code_names(text: &str) -> Vec<&str> {
     let is_marked = |word: &&str| {
+        let after = word.as_ptr().addr() - text.as_ptr().addr() + word.len();
         word.contains('_')
             || word.chars().skip(1).any(char::is_uppercase)
-            || text.contains(&format!("{word}("))
-            || text.contains(&format!("`{word}`"))
+            || text[after..].starts_with(['(', '`'])
     };
-    distinct(words(text).filter(is_marked))
+    distinct(words::words(text).filter(is_marked))
 }
 
-/// The words of a request that may occur in what it is about.
+/// The words of a request that may occur in what it is about, the most promising first.
 pub fn terms(request: &str) -> Vec<&str> {
     let says_something = |word: &&str| {
         let word = word.to_lowercase();
         !is_among(FILLER, &word) && !intent::is_known(&word)
     };
-    distinct(code_names(request).into_iter().chain(words(request).filter(says_something)))
-}
-
-fn words(text: &str) -> impl Iterator<Item = &str> {
-    let words = text.split(|c: char| !c.is_alphanumeric() && c != '_');
-    words.filter(|word| (3..100).contains(&word.len()) && !word.starts_with(char::is_numeric))
+    distinct(code_names(request).into_iter().chain(words::words(request).filter(says_something)))
 }
 
 fn distinct<'a>(words: impl Iterator<Item = &'a str>) -> Vec<&'a str> {
     let mut kept = Vec::new();
-    for word in words {
+    for word in words.filter(|word| (3..100).contains(&word.len()) && !word.starts_with(char::is_numeric)) {
         if kept.len() == MAX_TERMS {
             break;
         } else if !kept.contains(&word) {
@@ -59,77 +111,74 @@ fn distinct<'a>(words: impl Iterator<Item = &'a str>) -> Vec<&'a str> {
     kept
 }
 
-fn search(workspace: &Workspace, pattern: &str) -> Result<Vec<Matches>> {
-    search::find(workspace, pattern, &workspace.locate(".")?, MAX_SEARCH_BYTES)
+fn search(workspace: &Workspace, pattern: &str, effort: Effort) -> Result<Vec<Matches>> {
+    search::find(workspace, pattern, &workspace.locate(".")?, effort)
 }
 
-/// Where `names` are defined. A plain word counts only as a function or a type.
+/// Matches a line that defines one of `names`. A plain word counts only as a function or a type.
+fn definition(names: &[&str], code_names: &[&str]) -> String {
+    let (names, edge) = (names.join("|"), r"(?-u:\b)");
+    let declared = format!(r"{edge}(?:{DECLARATIONS}) +(?:\([^)]*\) *)?(?:{names}) *(?:[(:<{{;]|extends|$)");
+    let names = code_names.join("|");
+    let bound = format!(r"|{edge}(?:{BINDINGS}) +(?:{names}){edge}|^(?:{names}) *[=:]");
+    let as_in_c = format!(r"|^[A-Za-z][A-Za-z0-9_ *]*[ *](?:{names})\([^;]*$");
+    if code_names.is_empty() { declared } else { declared + &bound + &as_in_c }
+}
+
+pub fn defines(text: &str, name: &str) -> bool {
+    Regex::new(&definition(&[name], &[name]))
+        .is_ok_and(|pattern| text.lines().any(|line| pattern.is_match(line)))
+}
+
 pub fn definitions(workspace: &Workspace, names: &[&str], code_names: &[&str]) -> Result<Vec<Matches>> {
     if names.is_empty() {
         return Ok(Vec::new());
     }
-    let mut pattern = format!(
-        r"(?-u:\b)(?:{DECLARATIONS}) +(?:\([^)]*\) *)?(?:{}) *(?:[(:<{{]|extends|$)",
-        names.join("|")
-    );
-    if !code_names.is_empty() {
-        let names = code_names.join("|");
-        pattern += &format!(
-            r"|(?-u:\b)(?:{BINDINGS}) +(?:{names})(?-u:\b)|^(?:{names}) *[=:]|^\w[\w *]* \*?(?:{names})\(.*[^;]$"
-        );
+    let mut found = search(workspace, &definition(names, code_names), BRIEF)?;
+    let has = |file: &Matches, name: &str| file.lines.iter().any(|line| mentions(line, name));
+    let is_telling =
+        |name: &&&str| (1..=MAX_DEFINITIONS).contains(&found.iter().filter(|file| has(file, name)).count());
+    let mut telling: Vec<_> = names.iter().filter(is_telling).collect();
+    // Beside a real name, a plain word that happens to be defined is a coincidence.
+    if telling.iter().any(|name| code_names.contains(name)) {
+        telling.retain(|name| code_names.contains(name));
     }
-    let mut found = search(workspace, &pattern)?;
-    let defines = |file: &Matches, name: &str| file.lines.iter().any(|line| mentions(line, name));
-    let is_rare = |name: &&&str| found.iter().filter(|file| defines(file, name)).count() <= MAX_DEFINITIONS;
-    let rare: Vec<_> = names.iter().filter(is_rare).collect();
-    // The names are in order of promise.
-    let rank = |file: &Matches| rare.iter().position(|name| defines(file, name));
+    let rank = |file: &Matches| telling.iter().position(|name| has(file, name));
     found.retain(|file| rank(file).is_some());
     found.sort_by_key(rank);
     found.truncate(MAX_DEFINITIONS);
     Ok(found)
 }
 
-/// The files that hold `name` as a whole word.
+/// Every file that holds `name` as a whole word.
 pub fn users(workspace: &Workspace, name: &str) -> Result<Vec<Place>> {
-    Ok(search(workspace, &format!(r"\b{name}\b"))?.into_iter().map(|found| found.file).collect())
+    let found = search(workspace, &format!(r"\b{name}\b"), Effort::up_to(usize::MAX))?;
+    Ok(found.into_iter().map(|found| found.file).collect())
 }
 
-pub fn mentions(text: &str, name: &str) -> bool {
-    words(text).any(|word| word == name)
-}
-
-/// The file that has most of `terms`, rare ones counting for more, with its most telling lines.
-/// It must have half of them.
-pub fn best_match(workspace: &Workspace, terms: &[&str]) -> Result<Option<Matches>> {
+/// The file that has most of `terms`, and at least half, with its most telling lines. Rare ones count for more.
+fn best_match(workspace: &Workspace, terms: &[&str]) -> Result<Option<Matches>> {
     let stems: Vec<_> = terms.iter().map(|term| stem(term)).collect();
     if stems.is_empty() {
         return Ok(None);
     }
-    let found = search(workspace, &format!(r"(?i)(?:(?-u:\b)|_)(?:{})", stems.join("|")))?;
+    let found = search(workspace, &format!(r"(?i)(?:(?-u:\b)|_)(?:{})", stems.join("|")), BRIEF)?;
     let stems_in = |text: &str| {
         let text = text.to_lowercase();
-        let parts: Vec<_> = text.split(|c: char| !c.is_alphanumeric()).chain(words(&text)).collect();
-        stems.iter().map(|stem| parts.iter().any(|part| part.starts_with(stem))).collect::<Vec<_>>()
+        let starts_a_word = |(at, _)| !text[..at].ends_with(char::is_alphanumeric);
+        (0..stems.len())
+            .filter(|&stem| text.match_indices(&stems[stem]).any(starts_a_word))
+            .collect::<Vec<_>>()
     };
     let present: Vec<_> = found.iter().map(|file| stems_in(&file.lines.join("\n"))).collect();
-    let files_with = |term: usize| present.iter().filter(|has| has[term]).count() as f32;
-    let weights: Vec<_> = (0..stems.len()).map(|term| 1.0 / (1.0 + files_with(term)).ln()).collect();
-    let score = |has: &[bool]| {
-        has.iter().zip(&weights).filter(|(has, _)| **has).map(|(_, weight)| weight).sum::<f32>()
-    };
-    let enough = |has: &[bool]| 2 * has.iter().filter(|&&has| has).count() >= stems.len();
-    let candidates = found.into_iter().zip(&present).filter(|(_, has)| enough(has));
-    let Some((mut best, _)) = candidates.rev().max_by(|(_, a), (_, b)| score(a).total_cmp(&score(b))) else {
-        return Ok(None);
-    };
-    let mut lines: Vec<_> =
-        best.lines.drain(..).enumerate().map(|(at, line)| (score(&stems_in(&line)), at, line)).collect();
-    lines.sort_by(|a, b| b.0.total_cmp(&a.0));
-    lines.truncate(MAX_LINES);
-    lines.sort_by_key(|&(_, at, _)| at);
-    best.lines = lines.into_iter().map(|(.., line)| line).collect();
-    Ok(Some(best))
+    let weight = |stem| 1000 / (1 + present.iter().filter(|has| has.contains(&stem)).count().max(1).ilog2());
+    let weights: Vec<_> = (0..stems.len()).map(weight).collect();
+    let score = |has: &[usize]| has.iter().map(|&stem| weights[stem]).sum::<u32>();
+    let candidates = found.into_iter().zip(&present).filter(|(_, has)| 2 * has.len() >= stems.len());
+    Ok(candidates.rev().max_by_key(|(_, has)| score(has)).map(|(mut best, _)| {
+        best.lines.sort_by_cached_key(|line| std::cmp::Reverse(score(&stems_in(line))));
+        best
+    }))
 }
 
 fn stem(word: &str) -> String {

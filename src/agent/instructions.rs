@@ -53,10 +53,27 @@ pub fn answer(request: &str) -> String {
     format!("Now answer briefly: {request}")
 }
 
-// A led model's choices: each a question, and the start of its reply.
-pub const WHICH_STEP: [&str; 2] =
-    ["What should you do next? Reply with one word: answer, find, edit, create or run.", ""];
-pub const WHICH_FILE: [&str; 2] = ["Which file must be changed?", ""];
-pub const WHICH_WORD: [&str; 2] = ["Which word should I search the project for?", "Search for `"];
-pub const WHICH_COMMAND: [&str; 2] = ["Which shell command should I run?", "Run `"];
-pub const WHICH_NAME: [&str; 2] = ["What should the new file be named?", "The file should be named `"];
+/// Something that a led model is asked.
+pub struct Question {
+    pub text: &'static str,
+    /// The start of the reply, and a pattern for the rest. For a choice, the options follow that.
+    pub opening: &'static str,
+    pub form: &'static str,
+}
+
+const fn question(text: &'static str, opening: &'static str, form: &'static str) -> Question {
+    Question { text, opening, form }
+}
+
+pub const WHICH_STEP: Question = question("What does the user ask for?", "The user asks me to", " ");
+pub const WHICH_FILE: Question = question("Which file must be changed?", "", "");
+pub const WHICH_WORD: Question =
+    question("Which word should I search the project for?", "Search for `", "[A-Za-z_][A-Za-z0-9_]{2,}`");
+pub const WHICH_COMMAND: Question =
+    question("Which shell command should I run?", "Run `", r"[a-z.][^`\x00-\x1F]*`");
+pub const WHICH_NAME: Question = question(
+    "Which file should that be written to?",
+    "It should be written to `",
+    "[A-Za-z0-9_.][A-Za-z0-9_./-]*`",
+);
+pub const WHAT_CHANGE: Question = question("First, what must change?", "We need to", r" [^\n]+\n?");

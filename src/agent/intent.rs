@@ -27,6 +27,7 @@ pub enum Intent {
 }
 
 /// What the turn knows about its request.
+#[derive(Clone)]
 pub struct Task {
     pub intent: Intent,
     /// Whether a code block under a file's name is that file's new content.
@@ -39,12 +40,14 @@ pub struct Task {
     pub retyped_bytes: usize,
     /// The forced start of each reply: the target's name and an open code block.
     pub opening: Option<String>,
+    /// Whether a reply that changes nothing is asked for again.
+    pub may_plan: bool,
 }
 
 impl Task {
     /// The model replies as it likes.
     pub fn free(intent: Intent, accepts_files: bool, subject: Option<Place>, retyped_bytes: usize) -> Self {
-        Self { intent, accepts_files, target: None, subject, retyped_bytes, opening: None }
+        Self { intent, accepts_files, target: None, subject, retyped_bytes, opening: None, may_plan: false }
     }
 }
 
@@ -59,7 +62,7 @@ impl Intent {
     }
 
     pub fn of(request: &str) -> Self {
-        let request = request.to_lowercase();
+        let request = request.to_lowercase().replace(" and fix ", ", fix ");
         // A clause's first real word carries it: "In a.py, change ..." or "a.py crashes. Fix it".
         let words = request.split_inclusive(char::is_whitespace).collect::<Vec<_>>();
         let clauses = words.split_inclusive(|word| {
@@ -118,6 +121,7 @@ mod tests {
             ("explain what remove() does in list.c", Ask),
             ("config.py: which port?", Ask),
             ("Why does a.py crash? Fix it.", Unclear),
+            ("Find the bug and fix it", Unclear),
             ("convert a.py to Go", Unclear),
             ("ändere den Port in config.py", Unclear),
         ] {

@@ -5,6 +5,7 @@
 mod attach;
 mod blocks;
 mod calls;
+mod choice;
 mod clues;
 mod commit;
 mod compact;
@@ -16,6 +17,7 @@ mod intent;
 mod lead;
 mod named;
 mod perform;
+mod rename;
 mod reply;
 mod runner;
 mod screen;
@@ -208,7 +210,7 @@ impl Agent {
         if !heard.cut_off
             && let Some(Next::Answer(report)) = self.apply_blocks(task, &heard.prose, front)?
         {
-            self.session.record(Record::Note { text: report });
+            self.note(report);
         }
         for call in &heard.calls {
             let action =
@@ -286,7 +288,7 @@ impl Agent {
                     return Ok(self.correct(&error, front));
                 }
                 Err(error) => {
-                    self.session.record(Record::Note { text: format!("That was not written: {error:#}") });
+                    self.note(format!("That was not written: {error:#}"));
                     return Err(error);
                 }
             }
@@ -296,10 +298,14 @@ impl Agent {
         Ok(Next::Answer(report))
     }
 
+    fn note(&mut self, text: String) {
+        self.session.record(Record::Note { text });
+    }
+
     fn correct(&mut self, mistake: &anyhow::Error, front: &mut dyn Frontend) -> Next {
         let mistake = format!("{mistake:#}");
         front.show(Event::Warning(&mistake));
-        self.session.record(Record::Note { text: mistake.clone() });
+        self.note(mistake.clone());
         Next::Correct(mistake)
     }
 }

@@ -1,8 +1,11 @@
 //! Finds the files that prose mentions.
 
+use std::path::Path;
+
 use super::intent::Intent;
 use crate::{
     permit::reads_freely,
+    words::is_among,
     workspace::{Place, Workspace},
 };
 
@@ -54,6 +57,23 @@ impl Named {
         files.filter(|file| reads_freely(file) && workspace.has_file(file)).collect()
     }
 
+    /// The files that a request lists together with `file`, as in "a.py, b.py and c.py", the last first.
+    pub fn listed_with(&self, file: &Place, request: &str) -> Vec<Place> {
+        let (mut lists, mut is_joined) = (Vec::<Vec<&Place>>::new(), false);
+        for word in request.split_whitespace() {
+            let named = self.existing.iter().chain(&self.missing).find(|named| is_called(named, word));
+            match (named, lists.last_mut()) {
+                (Some(named), Some(list)) if is_joined => list.push(named),
+                (Some(named), _) => lists.push(vec![named]),
+                (None, _) if is_among("and in to", word) => {}
+                (None, _) => lists.push(Vec::new()),
+            }
+            is_joined = word.ends_with(',') || word == "and" || (is_joined && named.is_none());
+        }
+        let list = lists.into_iter().find(|list| list.contains(&file)).unwrap_or_default();
+        list.into_iter().rev().filter(|&other| other != file).cloned().collect()
+    }
+
     pub fn add(&mut self, file: Place) {
         if self.existing.len() < MAX_ATTACHED && !self.existing.contains(&file) {
             self.existing.push(file);
@@ -68,6 +88,12 @@ impl Named {
             _ => None,
         }
     }
+}
+
+/// Whether a word of prose is the end of a file's path.
+pub fn is_called(file: &Place, word: &str) -> bool {
+    let name = bare_name(word).trim_start_matches("./");
+    !name.is_empty() && Path::new(&file.name).ends_with(name)
 }
 
 /// The file that a line names, if the line is a name and nothing more.

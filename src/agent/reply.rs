@@ -7,9 +7,10 @@ use super::{
     Agent,
     constraint::{Calls, Grammar, Ground, ReplyConstraint},
     guard::TextGuard,
-    instructions,
+    instructions::{self, Question},
     intent::Task,
     screen::{Screen, Written},
+    whole_file,
 };
 use crate::{
     event::{Event, Frontend, Unit},
@@ -18,6 +19,8 @@ use crate::{
     provider::{Completion, Delta, Overflow, Request},
     session::{Keep, Record},
 };
+
+const MAX_FORM_BYTES: usize = 300;
 
 pub struct Heard {
     pub prose: String,
@@ -67,6 +70,12 @@ impl Agent {
             bail!("stopped: the model kept repeating the same text");
         }
 
+        // Left in the conversation, an unchanged copy would only be copied again.
+        if task.may_plan && whole_file::is_unchanged(&written.prose, task, &self.workspace) {
+            let planned = self.with_plan(task, front)?;
+            return self.ask_model(&planned, front);
+        }
+
         // A call that is written out as well as sent apart is still one call.
         let (mut calls, malformed) = if completion.calls.is_empty() {
             (written.calls, written.malformed)
@@ -102,17 +111,17 @@ impl Agent {
         Ok(last_full_stop.map_or(kept, |at| &kept[..=at]).trim().to_owned())
     }
 
-    /// Asks, outside the conversation, for a reply that goes on from `opening` as `form` allows.
+    /// Asks, outside the conversation, for a short reply that goes on from its opening as `form` allows.
     pub(super) fn ask_for_form(
         &mut self,
-        question: &str,
-        opening: &str,
+        question: &Question,
         form: &Grammar,
         front: &mut dyn Frontend,
     ) -> Result<String> {
-        let messages = [&self.session.conversation.messages[..], &[Message::User(question.into())]].concat();
-        let reply = self.stream(Purpose::Form(&messages, opening, form), front)?.written.raw;
-        Ok(reply.strip_prefix(opening).unwrap_or_default().to_owned())
+        let messages =
+            [&self.session.conversation.messages[..], &[Message::User(question.text.into())]].concat();
+        let reply = self.stream(Purpose::Form(&messages, question.opening, form), front)?.written.raw;
+        Ok(reply.strip_prefix(question.opening).unwrap_or_default().to_owned())
     }
 
     pub(super) fn measure(&self, messages: &[Message]) -> usize {
@@ -134,7 +143,7 @@ impl Agent {
                 (&self.session.conversation.messages[..], Some(task), task.opening.as_deref(), usize::MAX)
             }
             Purpose::Aside(messages, most_bytes) => (messages, None, None, most_bytes),
-            Purpose::Form(messages, opening, _) => (messages, None, Some(opening), usize::MAX),
+            Purpose::Form(messages, opening, _) => (messages, None, Some(opening), MAX_FORM_BYTES),
         };
         let request = Request { system: &system, tools, messages, opening: opening.unwrap_or_default() };
         let syntax = self.provider.traits().call_syntax.filter(|_| task.is_some() && !tools.is_empty());

@@ -1,10 +1,8 @@
 //! The command that a request asks for, where code can tell.
 
-use std::path::Path;
-
-use super::named::bare_name;
+use super::named::{bare_name, is_called};
 use crate::{
-    words::is_among,
+    words::{is_among, mentions_any},
     workspace::{Place, Workspace, text::plain},
 };
 
@@ -24,8 +22,7 @@ const TEST_COMMANDS: [(&str, &str); 4] = [
 
 /// A command is run only if the request orders that, or speaks of how it ends. `named` have been read.
 pub fn command_for(request: &str, named: &[Place], workspace: &Workspace) -> Option<String> {
-    let lower = request.to_lowercase();
-    let says = |list| lower.split(|c: char| !c.is_alphabetic()).any(|word| is_among(list, word));
+    let says = |list| mentions_any(request, list);
     let parts: Vec<_> = request.split('`').collect();
     let quoted = parts.windows(3).step_by(2).find(|around| {
         let next_words = around[2].split_whitespace().take(2).map(bare_name);
@@ -38,8 +35,7 @@ pub fn command_for(request: &str, named: &[Place], workspace: &Workspace) -> Opt
     let ordered = request.char_indices().find(|&(at, c)| c == ' ' && orders_a_run(&request[..at]));
     let object: Vec<_> =
         ordered.map_or("", |(at, _)| &request[at..]).split_whitespace().take(3).map(bare_name).collect();
-    let is_object =
-        |file: &&Place| object.iter().any(|word| Path::new(&file.name).ends_with(word) && !word.is_empty());
+    let is_object = |file: &&Place| object.iter().any(|word| is_called(file, word));
     let script = named.iter().find(is_object).or(named.iter().find(|file| is_test(file) && says(OUTCOMES)));
     let wants_tests =
         object.iter().any(|word| is_among("test tests", word)) || (says("tests") && says(OUTCOMES));

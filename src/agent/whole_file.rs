@@ -61,6 +61,12 @@ pub fn actions(reply: &str, task: &Task, workspace: &Workspace) -> Result<Vec<Ac
     files.into_iter().map(action).collect()
 }
 
+/// Whether a reply is the task's file as it already is.
+pub fn is_unchanged(reply: &str, task: &Task, workspace: &Workspace) -> bool {
+    let old = task.target.as_ref().and_then(|file| workspace.read_if_given(file)).map(plain);
+    matches!((old, &blocks(reply)[..]), (Some(old), [block]) if old.trim_end() == block.content.trim_end())
+}
+
 fn blocks(reply: &str) -> Vec<Block<'_>> {
     let (mut blocks, mut fences, mut label) = (Vec::<Block>::new(), Fences::default(), "");
     for line in reply.lines() {

@@ -30,6 +30,7 @@ impl Value {
             |array: &toml_edit::Array| array.iter().map(|value| Some(value.as_str()?.into())).collect();
         let one = (item.as_str().map(|text| text.trim().to_owned()))
             .or(item.as_integer().map(|number| number.to_string()))
+            .or(item.as_float().map(|number| number.to_string()))
             .or(item.as_bool().map(|switch| switch.to_string()));
         one.map(Self::One).or(item.as_array().and_then(texts).map(Self::Many)).unwrap_or(Self::Other)
     }

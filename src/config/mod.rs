@@ -90,6 +90,7 @@ pub struct Settings {
     pub prompt_cache: Option<PathBuf>,
     pub prompt_cache_bytes: Option<u64>,
     pub think: bool,
+    pub temperature: Option<f32>,
     pub without: Vec<Technique>,
     pub policy: Policy,
 }
@@ -212,6 +213,10 @@ impl Settings {
             "api_key" => self.api_key = Some(value.text()?.into()),
             "context" => self.context = Some(count(value.text()?)?),
             "threads" => self.threads = Some(thread_count(value.text()?)?),
+            "temperature" => {
+                let temperature = value.text()?.parse().ok().filter(|heat| (0.0..=100.0).contains(heat));
+                self.temperature = Some(temperature.context("expected a number from 0 to 100")?);
+            }
             "think" => self.think = value.switch()?,
             "prompt_cache_mb" => {
                 let megabytes: u32 = value.text()?.parse().ok().context("expected a whole number")?;

@@ -9,16 +9,20 @@ pub enum Technique {
     Constraints,
     ForcedText,
     Drafts,
+    DiskCache,
     Search,
     Steps,
+    Plans,
 }
 
-const NAMES: [(&str, Technique); 5] = [
+const NAMES: [(&str, Technique); 7] = [
     ("constraints", Technique::Constraints),
     ("forced-text", Technique::ForcedText),
     ("drafts", Technique::Drafts),
+    ("disk-cache", Technique::DiskCache),
     ("search", Technique::Search),
     ("steps", Technique::Steps),
+    ("plans", Technique::Plans),
 ];
 
 impl FromStr for Technique {

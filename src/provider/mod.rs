@@ -10,7 +10,7 @@ use hako_engine::Constraint;
 pub use openai_chat::OpenAiChat;
 
 use crate::{
-    config::EditForm,
+    config::{EditForm, Technique},
     event::Usage,
     message::{Call, Message, Transcript},
     tool::Spec,
@@ -59,9 +59,8 @@ pub struct Traits {
     pub can_be_led: bool,
     /// Given where calls are to be constrained.
     pub call_syntax: Option<&'static CallSyntax>,
-    /// What a model that retypes files is helped with: code finds the files, and runs a turn as steps.
-    pub gets_search: bool,
-    pub gets_steps: bool,
+    /// The help that the agent is to give a weak model.
+    pub aids: Vec<Technique>,
 }
 
 pub struct CallSyntax {

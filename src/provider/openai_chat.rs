@@ -46,8 +46,7 @@ impl OpenAiChat {
             edit_form: settings.edit_form.unwrap_or(EditForm::Tools),
             can_be_led: false,
             call_syntax: None,
-            gets_search: false,
-            gets_steps: false,
+            aids: Vec::new(),
         };
         Ok(Self {
             traits,

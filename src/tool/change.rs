@@ -3,15 +3,32 @@
 use anyhow::{Context, Result, bail, ensure};
 
 use super::{elision, matching};
-use crate::workspace::{
-    MAX_FILE_BYTES, Place, Revision, Workspace,
-    text::{self, plain},
+use crate::{
+    words::replace_word,
+    workspace::{
+        MAX_FILE_BYTES, Place, Revision, Workspace,
+        text::{self, plain},
+    },
 };
 
 pub enum Change {
-    Edit { old: String, new: String, whole_lines: bool },
-    Insert { after_line: usize, new: String },
-    Write { content: String },
+    Edit {
+        old: String,
+        new: String,
+        whole_lines: bool,
+    },
+    Insert {
+        after_line: usize,
+        new: String,
+    },
+    Write {
+        content: String,
+    },
+    /// Every use of a name.
+    Rename {
+        old: String,
+        new: String,
+    },
 }
 
 impl Change {
@@ -21,10 +38,11 @@ impl Change {
             before.as_ref().is_none_or(|stored| stored.is_empty() || workspace.seen.knows(file, stored));
         let after = match (self, before.as_deref()) {
             (Self::Edit { old, new, .. }, None | Some([])) if old.is_empty() => write(&[], new),
-            (Self::Edit { .. } | Self::Insert { .. }, None) => {
+            (Self::Edit { .. } | Self::Insert { .. } | Self::Rename { .. }, None) => {
                 bail!("there is no file {name}; create it with write_file")
             }
             (Self::Edit { old, new, whole_lines }, Some(stored)) => edit(stored, old, new, *whole_lines),
+            (Self::Rename { old, new }, Some(stored)) => Ok(replace_word(stored, old, new)),
             _ if !known => bail!(
                 "{name} holds text that you have not read, so it was not changed; read all of it first, or edit part of it"
             ),

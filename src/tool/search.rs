@@ -3,7 +3,10 @@
 use std::{
     collections::BTreeMap,
     path::{Path, PathBuf},
-    sync::RwLock,
+    sync::{
+        RwLock,
+        atomic::{AtomicUsize, Ordering::Relaxed},
+    },
 };
 
 use anyhow::{Result, ensure};
@@ -19,6 +22,21 @@ use crate::{
 };
 
 const MAX_LINE_BYTES: usize = 240;
+
+/// Where a search stops.
+#[derive(Clone, Copy)]
+pub struct Effort {
+    /// Of matches.
+    pub most_bytes: usize,
+    pub most_entries: usize,
+    pub largest_file: Option<u64>,
+}
+
+impl Effort {
+    pub fn up_to(most_bytes: usize) -> Self {
+        Self { most_bytes, most_entries: usize::MAX, largest_file: None }
+    }
+}
 
 pub struct Matches {
     pub file: Place,
@@ -38,20 +56,22 @@ impl Matches {
 
 pub fn search(workspace: &Workspace, pattern: &str, within: &Place, most_bytes: usize) -> Result<String> {
     let mut report = Lines::new(most_bytes);
-    for line in find(workspace, pattern, within, most_bytes)?.iter().flat_map(Matches::report) {
+    for line in find(workspace, pattern, within, Effort::up_to(most_bytes))?.iter().flat_map(Matches::report)
+    {
         report.push(&line);
     }
     Ok(report.finish("[no matches]", "[more matches left out; narrow the pattern or the path]"))
 }
 
-/// The earliest files with matches, until those come to more than `most_bytes`.
-pub fn find(workspace: &Workspace, pattern: &str, within: &Place, most_bytes: usize) -> Result<Vec<Matches>> {
+/// The earliest files with matches.
+pub fn find(workspace: &Workspace, pattern: &str, within: &Place, effort: Effort) -> Result<Vec<Matches>> {
+    let (Effort { most_bytes, most_entries, largest_file }, entries) = (effort, &AtomicUsize::new(0));
     ensure!(within.real.exists(), "there is no file or folder {}", within.name);
     let matcher = RegexMatcherBuilder::new().multi_line(true).crlf(true).build(pattern)?;
     // Permission for a folder does not cover the guarded files under it.
     let guarded_allowed = guarded::for_reading(within).is_some();
     let found = &RwLock::new(Found { files: BTreeMap::new(), bytes: 0, most_bytes });
-    walk(&within.real).build_parallel().run(|| {
+    walk(&within.real).max_filesize(largest_file).build_parallel().run(|| {
         let matcher = matcher.clone();
         let mut searcher = SearcherBuilder::new()
             .binary_detection(BinaryDetection::quit(0))
@@ -59,7 +79,7 @@ pub fn find(workspace: &Workspace, pattern: &str, within: &Place, most_bytes: us
             .build();
         Box::new(move |entry| {
             let Ok(entry) = entry else { return WalkState::Continue };
-            if interrupt::requested() {
+            if interrupt::requested() || entries.fetch_add(1, Relaxed) >= most_entries {
                 return WalkState::Quit;
             } else if found.read().expect("no thread panics").is_beyond(entry.path()) {
                 return WalkState::Skip;

@@ -78,7 +78,11 @@ fn a_constraint_holds_and_forced_text_takes_no_pass() {
         let outcome = generation.run(&mut state, &mut form, &mut |_| true).unwrap();
         assert!(outcome.stop == Stop::Finished && form.may_end() && form.admits(&[]));
         let unpassed = outcome.tokens.len() - outcome.passes;
-        assert!(if forces { outcome.tokens.ends_with(&ending) && unpassed == ending.len() + 1 } else { unpassed == 0 });
+        assert!(if forces {
+            outcome.tokens.ends_with(&ending) && unpassed == ending.len() + 1
+        } else {
+            unpassed == 0
+        });
     }
 }
 

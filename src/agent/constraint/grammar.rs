@@ -29,10 +29,6 @@ impl Grammar {
         Self { state: state.expect("an anchored start"), automaton, tags }
     }
 
-    pub fn one_of(options: &[&str]) -> Self {
-        Self::new(&options.iter().map(|option| regex::escape(option)).collect::<Vec<_>>().join("|"), &[])
-    }
-
     fn after(&self, from: StateID, bytes: &[u8]) -> Option<StateID> {
         let step = |state, &byte| {
             Some(self.automaton.next_state(state, byte)).filter(|&next| !self.automaton.is_dead_state(next))

@@ -17,7 +17,10 @@ pub struct Dialect {
     pub results_role: &'static str,
     /// Before, between and after the results of a reply's calls.
     pub results: [&'static str; 3],
+    /// A model that retypes whole files is also led through its turn.
     pub edit_form: EditForm,
+    /// For the agent, in place of the file's own.
+    pub temperature: Option<f32>,
 }
 
 const QWEN: Dialect = Dialect {
@@ -36,6 +39,7 @@ const QWEN: Dialect = Dialect {
     results_role: "user",
     results: ["<tool_response>\n", "\n</tool_response>\n<tool_response>\n", "\n</tool_response>"],
     edit_form: EditForm::Tools,
+    temperature: None,
 };
 
 pub const DIALECTS: [Dialect; 4] = [
@@ -51,6 +55,7 @@ pub const DIALECTS: [Dialect; 4] = [
         calls: CallSyntax { marks: ["<tool_call>[", ", ", "]</tool_call>"], ..QWEN.calls },
         results: ["", "\n\n", ""],
         edit_form: EditForm::WholeFile,
+        temperature: Some(0.0),
         ..QWEN
     },
     Dialect {
@@ -66,6 +71,7 @@ pub const DIALECTS: [Dialect; 4] = [
         results_role: "ipython",
         results: ["", "\n\n", ""],
         edit_form: EditForm::Tools,
+        temperature: None,
     },
 ];
 

@@ -8,7 +8,7 @@ mod trace;
 use std::sync::Arc;
 
 use anyhow::{Result, ensure};
-use hako_engine::{Constraint, DiskCache, Generation, Header, Model, State, Step, Stop, Token};
+use hako_engine::{Constraint, DiskCache, Generation, Header, Model, Sampling, State, Step, Stop, Token};
 
 use super::{Completion, Delta, Overflow, Provider, Request, Traits};
 use crate::{
@@ -34,6 +34,7 @@ pub struct Local {
     engine: Background,
     /// Marks this model's transcripts.
     writer: String,
+    sampling: Sampling,
     drafts: bool,
     forces: bool,
 }
@@ -43,21 +44,26 @@ impl Local {
         let dialect = Dialect::of(&model.header().info)?;
         let state = new_state(Arc::clone(&model), settings)?;
         let edit_form = settings.edit_form.unwrap_or(dialect.edit_form);
-        let gets = |technique| edit_form == EditForm::WholeFile && settings.uses(technique);
+        let is_given = |&aid: &Technique| edit_form == EditForm::WholeFile && settings.uses(aid);
         let traits = Traits {
             name: name.to_owned(),
             context: Some(state.context()),
             edit_form,
             can_be_led: true,
             call_syntax: settings.uses(Technique::Constraints).then_some(&dialect.calls),
-            gets_search: gets(Technique::Search),
-            gets_steps: gets(Technique::Steps),
+            aids: [Technique::Search, Technique::Steps, Technique::Plans]
+                .into_iter()
+                .filter(is_given)
+                .collect(),
         };
+        let mut sampling = model.header().info.sampling;
+        sampling.temperature = settings.temperature.or(dialect.temperature).unwrap_or(sampling.temperature);
         Ok(Self {
             traits,
             dialect,
             engine: Background::new(Engine { state, disk: disk_cache(settings)? }),
             writer: format!("{:016x}", model.tokenizer().fingerprint()),
+            sampling,
             drafts: settings.uses(Technique::Drafts),
             forces: settings.uses(Technique::ForcedText),
             model,
@@ -74,7 +80,8 @@ fn disk_cache(settings: &Settings) -> Result<Option<DiskCache>> {
     let folder = settings.prompt_cache.clone().unwrap_or(config::home()?.join("cache/prompts"));
     let room = folder.ancestors().find_map(|place| machine::free_space(place).ok()).unwrap_or(0) / 2;
     let most_bytes = settings.prompt_cache_bytes.unwrap_or(DEFAULT_PROMPT_CACHE_BYTES);
-    Ok((most_bytes > 0).then(|| DiskCache::new(folder, most_bytes.min(room))))
+    Ok((most_bytes > 0 && settings.uses(Technique::DiskCache))
+        .then(|| DiskCache::new(folder, most_bytes.min(room))))
 }
 
 pub fn new_state(model: Arc<Model>, settings: &Settings) -> Result<State> {
@@ -136,7 +143,7 @@ impl Provider for Local {
         });
         let generation = Generation {
             prompt,
-            sampling: &self.model.header().info.sampling,
+            sampling: &self.sampling,
             seed: fastrand::u64(..),
             max_tokens: usize::MAX,
             drafts: self.drafts,

@@ -1,0 +1,96 @@
+//! The short questions that a led model is asked. They stay out of the conversation.
+
+use anyhow::{Context, Result};
+
+use super::{
+    Agent,
+    constraint::Grammar,
+    instructions::{self, Question},
+    intent::Task,
+};
+use crate::{
+    event::{Event, Frontend},
+    words::is_among,
+    workspace::Place,
+};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Step {
+    Answer,
+    Find,
+    Edit,
+    Create,
+    Run,
+}
+
+impl Step {
+    pub const ALL: [Self; 5] = [Self::Answer, Self::Find, Self::Edit, Self::Create, Self::Run];
+
+    /// Asked to pick from a list, a small model does little better than chance. But it can say in its own
+    /// words what the user wants, and the verb tells the step.
+    fn verbs(self) -> &'static str {
+        match self {
+            Self::Answer => {
+                "explain describe tell provide answer name compare review check read say give list remind show \
+                 summarize thank greet identify"
+            }
+            Self::Find => "find search locate look",
+            Self::Edit => {
+                "change add update modify fix make set replace remove rename translate implement correct handle"
+            }
+            Self::Create => "create write generate",
+            Self::Run => "run execute install build start",
+        }
+    }
+}
+
+impl Agent {
+    pub(super) fn choose_step(&mut self, steps: &[Step], front: &mut dyn Frontend) -> Result<Step> {
+        if let [step] = steps {
+            return Ok(*step);
+        }
+        let verbs: Vec<_> = steps.iter().flat_map(|step| step.verbs().split(' ')).collect();
+        let verb = verbs[self.choose(&instructions::WHICH_STEP, &verbs, front)?];
+        Ok(*steps.iter().find(|step| is_among(step.verbs(), verb)).expect("the verb is one of theirs"))
+    }
+
+    pub(super) fn choose_file(&mut self, files: &[&Place], front: &mut dyn Frontend) -> Result<Place> {
+        let names: Vec<_> = files.iter().map(|file| file.name.as_str()).collect();
+        let chosen =
+            if files.len() == 1 { 0 } else { self.choose(&instructions::WHICH_FILE, &names, front)? };
+        Ok(files[chosen].clone())
+    }
+
+    /// A model that has retyped a file unchanged often manages once it has said what must change.
+    pub(super) fn with_plan(&mut self, task: &Task, front: &mut dyn Frontend) -> Result<Task> {
+        front.show(Event::Notice("that changed nothing, so the model is asked again"));
+        let question = &instructions::WHAT_CHANGE;
+        let plan = self.ask_for_form(question, &Grammar::new(question.form, &[]), front)?;
+        let opening = task.opening.as_ref().map(|file| {
+            format!(
+                "{}{}\n\n{file}",
+                question.opening,
+                plan.split(". ").next().unwrap_or_default().trim_end()
+            )
+        });
+        Ok(Task { opening, may_plan: false, ..task.clone() })
+    }
+
+    /// For a question whose reply ends in a backtick.
+    pub(super) fn fill_in(&mut self, question: &Question, front: &mut dyn Frontend) -> Result<String> {
+        let filled = self.ask_for_form(question, &Grammar::new(question.form, &[]), front)?;
+        Ok(filled.strip_suffix('`').context(UNFINISHED)?.to_owned())
+    }
+
+    fn choose(&mut self, question: &Question, options: &[&str], front: &mut dyn Frontend) -> Result<usize> {
+        let escaped: Vec<_> = options.iter().map(|option| regex::escape(option)).collect();
+        let form = Grammar::new(&format!("{}(?:{})", question.form, escaped.join("|")), &[]);
+        let chosen = self.ask_for_form(question, &form, front)?;
+        options
+            .iter()
+            .position(|&option| Some(option) == chosen.strip_prefix(question.form))
+            .context(UNFINISHED)
+    }
+}
+
+const UNFINISHED: &str = "the model did not finish saying what to do next";
