@@ -35,7 +35,7 @@ const FILLER: &str = "the that this these those there their them they its not bu
     folder project code function method class variable value name line new defined defines";
 
 impl Agent {
-    /// Searches for what a request is about. Returns the files to attach, or else the lines to show.
+    /// Searches for what a request is about. Returns the files to attach, and the lines to show.
     pub(super) fn look_for(
         &self,
         request: &str,
@@ -44,22 +44,23 @@ impl Agent {
     ) -> Result<(Vec<Place>, Option<String>)> {
         let (terms, names) = (terms(request), code_names(request));
         let mut found = definitions(&self.workspace, &terms, &names)?;
-        let mut most_bytes = MAX_DEFINING_BYTES;
+        let is_defined = !found.is_empty();
         let points_here = intent.changes_in_place() || !names.is_empty() || mentions_any(request, POINTERS);
-        if found.is_empty() && points_here && intent != Intent::Create {
-            (found, most_bytes) =
-                (best_match(&self.workspace, &terms)?.into_iter().collect(), MAX_MATCHING_BYTES);
+        if !is_defined && points_here && intent != Intent::Create {
+            found.extend(best_match(&self.workspace, &terms)?);
         }
         if found.is_empty() {
             return Ok(Default::default());
         }
         front.show(Event::Action(&format!("search for {}", terms.join(" "))));
-        let sizes = found.iter().filter_map(|found| Some(found.file.real.metadata().ok()?.len()));
-        if sizes.sum::<u64>() <= if intent == Intent::Ask { most_bytes } else { self.report_bytes() as u64 } {
-            return Ok((found.into_iter().map(|found| found.file).collect(), None));
-        }
+        let size: u64 = found.iter().filter_map(|found| Some(found.file.real.metadata().ok()?.len())).sum();
+        let most_bytes = if is_defined { MAX_DEFINING_BYTES } else { MAX_MATCHING_BYTES };
+        let fits = size <= if intent == Intent::Ask { most_bytes } else { self.report_bytes() as u64 };
         let lines: Vec<_> = found.iter().flat_map(Matches::report).take(MAX_LINES).collect();
-        Ok((Vec::new(), Some(fence::block("", &lines.join("\n")))))
+        // A small model overlooks the name above a file.
+        let shows_lines = !fits || (intent == Intent::Ask && is_defined);
+        let files = found.into_iter().map(|found| found.file).filter(|_| fits).collect();
+        Ok((files, shows_lines.then(|| fence::block("", &lines.join("\n")))))
     }
 
     /// The files that a failed command's output names, and those that define what it names.

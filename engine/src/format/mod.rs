@@ -14,12 +14,12 @@ mod recipe;
 mod safetensors;
 mod source;
 
-use std::{fs::File, path::Path};
+use std::{fs::File, io, path::Path};
 
 pub use convert::Conversion;
 pub use gguf::split_part;
 pub use header::{Header, Info, Tensor};
-use memmap2::Mmap;
+use memmap2::{Mmap, MmapMut, MmapOptions};
 pub use mlf2::is_tiled;
 pub use recipe::Recipe;
 pub use source::Source;
@@ -41,4 +41,11 @@ pub fn map(path: &Path) -> Result<(File, Mmap)> {
     // by renaming, which leaves a mapping as it was.
     let map = unsafe { Mmap::map(&file) }.in_file(path)?;
     Ok((file, map))
+}
+
+/// What is written to the map stays in this process.
+#[allow(unsafe_code)]
+pub fn map_part(file: &File, offset: usize, length: usize) -> io::Result<MmapMut> {
+    // SAFETY: as in `map`. The disk cache only ever renames and removes its files.
+    unsafe { MmapOptions::new().offset(offset as u64).len(length).map_copy(file) }
 }

@@ -3,6 +3,9 @@
 //! A block's file is named `PARENT-KEY`, where its key is a hash of its parent's key and its tokens, and
 //! the first parent is a hash of the model and the format. It holds a count and the tokens, as `u32`, and
 //! then each layer's keys and values with a checksum. Whatever goes wrong here is only a miss.
+//!
+//! A block is a page of the cache, so a full one is used where it is mapped. Copying would take several
+//! times as long, nearly all of it to fault in fresh memory.
 
 use std::{
     fs::{self, DirBuilder, File},
@@ -15,14 +18,18 @@ use std::{
 use bytemuck::{cast_slice, cast_slice_mut};
 use twox_hash::XxHash3_128;
 
-use crate::{State, Token, kernels::cache::Stretch, model::shared_length};
+use crate::{
+    State, Token, format,
+    kernels::cache::{PAGE, Stretch},
+    model::shared_length,
+    simd::Lanes,
+};
 
 /// Changes with the layout of a file or of the cache's pages.
 const VERSION: u32 = 1;
-/// Divides a page. Small, because a reply's last block is written again with the next one.
-const BLOCK: usize = 64;
 const HASHED_TOGETHER: usize = 16 << 20;
-const CHECKSUM_BYTES: usize = size_of::<u128>();
+/// With the padding that keeps vectors aligned.
+const CHECKSUM_BYTES: usize = size_of::<Lanes>();
 
 /// Hears the tokens done and their total, and returns whether to go on.
 type Proceed<'a> = &'a mut dyn FnMut(usize, usize) -> bool;
@@ -47,13 +54,14 @@ impl DiskCache {
 
     /// Leaves in `state` the longest start of `tokens` that either it or the disk has.
     pub fn restore(&mut self, state: &mut State, tokens: &[Token], proceed: Proceed) {
+        let tokens = &tokens[..tokens.len().min(state.context())];
         state.truncate(shared_length(state.tokens(), tokens));
         if state.tokens().len() == tokens.len() {
             return;
         }
         let Some(mut parent) = self.root(state, proceed) else { return };
         let names = self.names();
-        for (start, wanted) in (0..).step_by(BLOCK).zip(tokens.chunks(BLOCK)) {
+        for (start, wanted) in (0..).step_by(PAGE).zip(tokens.chunks(PAGE)) {
             while let Some(have) = state.tokens().len().checked_sub(start).filter(|&have| have < wanted.len())
             {
                 let shared = |block: &Block| shared_length(&block.tokens, wanted);
@@ -79,7 +87,7 @@ impl DiskCache {
         };
         let (names, now) = (self.names(), SystemTime::now());
         let (mut missing, mut size, mut needed) = (Vec::new(), 0, 0);
-        for (start, tokens) in (0..).step_by(BLOCK).zip(state.tokens().chunks(BLOCK)) {
+        for (start, tokens) in (0..).step_by(PAGE).zip(state.tokens().chunks(PAGE)) {
             let block = self.block(parent, tokens.to_vec());
             size += block.size(state);
             if size > self.most_bytes {
@@ -149,7 +157,7 @@ impl DiskCache {
     fn children(&self, names: &[String], parent: u128) -> impl Iterator<Item = Block> {
         let prefix = format!("{parent:032x}-");
         names.iter().filter(move |name| name.starts_with(&prefix)).filter_map(move |name| {
-            let (path, mut words) = (self.folder.join(name), [0; 1 + BLOCK]);
+            let (path, mut words) = (self.folder.join(name), [0; 1 + PAGE]);
             File::open(&path).and_then(|file| file.read_exact_at(cast_slice_mut(&mut words), 0)).ok()?;
             let block = self.block(parent, words[1..].get(..words[0] as usize)?.to_vec());
             (block.path == path).then_some(block)
@@ -188,10 +196,14 @@ impl DiskCache {
 }
 
 impl Block {
-    const HEADER_BYTES: usize = (1 + BLOCK) * size_of::<Token>();
+    const HEADER_BYTES: usize = ((1 + PAGE) * size_of::<Token>()).next_multiple_of(size_of::<Lanes>());
 
     fn stretch(&self, state: &State, start: usize) -> Stretch {
-        Stretch { heads: state.model().header().config.attention_heads(), start, length: self.tokens.len() }
+        Stretch {
+            heads: state.model().header().config.attention_heads(),
+            page: start / PAGE,
+            length: self.tokens.len(),
+        }
     }
 
     fn size(&self, state: &State) -> u64 {
@@ -200,12 +212,12 @@ impl Block {
     }
 
     fn checksum(&self, layer: usize, bytes: &[u8]) -> [u8; CHECKSUM_BYTES] {
-        key(self.key ^ layer as u128, bytes).to_le_bytes()
+        bytemuck::cast([key(self.key ^ layer as u128, bytes), 0, 0, 0])
     }
 
     fn store(&self, state: &State, start: usize, file: &mut File) -> io::Result<()> {
         let mut words = [&[self.tokens.len() as u32], &self.tokens[..]].concat();
-        words.resize(1 + BLOCK, 0);
+        words.resize(Self::HEADER_BYTES / size_of::<Token>(), 0);
         file.write_all(cast_slice(&words))?;
         let mut bytes = Vec::new();
         for (layer, cache) in state.caches().iter().enumerate() {
@@ -219,16 +231,22 @@ impl Block {
 
     fn load(&self, state: &mut State, start: usize) -> io::Result<()> {
         let (file, stretch) = (File::open(&self.path)?, self.stretch(state, start));
+        let damaged = || Err(io::ErrorKind::InvalidData.into());
+        if file.metadata()?.len() != self.size(state) {
+            return damaged();
+        }
         state.truncate(start);
-        state.adopt(&self.tokens, |layer, cache, buffer| {
-            buffer.resize(stretch.bytes() + CHECKSUM_BYTES, 0);
-            let offset = Self::HEADER_BYTES + layer * buffer.len();
-            file.read_exact_at(buffer, offset as u64)?;
-            let (bytes, checksum) = buffer.split_at(stretch.bytes());
+        state.adopt(&self.tokens, |layer, cache| {
+            let length = stretch.bytes() + CHECKSUM_BYTES;
+            let part = format::map_part(&file, Self::HEADER_BYTES + layer * length, length)?;
+            let (bytes, checksum) = part.split_at(stretch.bytes());
             if checksum != self.checksum(layer, bytes) {
-                return Err(io::ErrorKind::InvalidData.into());
+                return damaged();
+            } else if stretch.length == PAGE {
+                cache.adopt(stretch.page, part);
+            } else {
+                cache.import(stretch, bytes);
             }
-            cache.import(stretch, bytes);
             Ok(())
         })
     }

@@ -82,11 +82,11 @@ impl Projections<'_> {
     }
 }
 
-/// Some positions within one page, the first at a multiple of 16.
+/// The first positions of a page.
 #[derive(Clone, Copy)]
 pub struct Stretch {
     pub heads: Heads,
-    pub start: usize,
+    pub page: usize,
     pub length: usize,
 }
 
@@ -97,12 +97,11 @@ impl Stretch {
 
     /// Where they are in the page. Each part of a [`HeadPage`] gives every position the same room.
     fn spans(self) -> impl Iterator<Item = Range<usize>> {
-        let (Heads { shared, size, .. }, first) = (self.heads, self.start % PAGE);
-        let end = first + self.length.next_multiple_of(LANES);
+        let (Heads { shared, size, .. }, end) = (self.heads, self.length.next_multiple_of(LANES));
         let head =
             [2 * size, size_of::<f32>(), size_of::<f32>()].into_iter().chain(repeat_n(LANES, size / LANES));
         repeat_n(head, shared).flatten().scan(0, move |part, width| {
-            let span = *part + first * width..*part + end * width;
+            let span = *part..*part + end * width;
             *part += PAGE * width;
             Some(span)
         })
@@ -111,23 +110,30 @@ impl Stretch {
 
 impl LayerCache {
     fn page(&mut self, heads: Heads, page: usize) -> &mut [u8] {
+        let bytes = heads.shared * PAGE * heads.cached_bytes();
         if page == self.pages.len() {
-            let bytes = heads.shared * PAGE * heads.cached_bytes();
             self.pages.push(MmapMut::map_anon(bytes).expect("memory for the KV cache"));
         }
-        &mut self.pages[page]
+        &mut self.pages[page][..bytes]
     }
 
+    /// A whole page comes out as it is laid out.
     pub fn export(&self, stretch: Stretch, bytes: &mut Vec<u8>) {
-        stretch.spans().for_each(|span| bytes.extend_from_slice(&self.pages[stretch.start / PAGE][span]));
+        stretch.spans().for_each(|span| bytes.extend_from_slice(&self.pages[stretch.page][span]));
     }
 
     pub fn import(&mut self, stretch: Stretch, mut bytes: &[u8]) {
-        let page = self.page(stretch.heads, stretch.start / PAGE);
+        let page = self.page(stretch.heads, stretch.page);
         for span in stretch.spans() {
             let part = bytes.split_off(..span.len()).expect("as many bytes as were exported");
             page[span].copy_from_slice(part);
         }
+    }
+
+    /// Takes an exported page as its last.
+    pub fn adopt(&mut self, page: usize, exported: MmapMut) {
+        self.pages.truncate(page);
+        self.pages.push(exported);
     }
 
     pub fn store<I: Isa>(&mut self, isa: I, pool: &mut Pool, batch: Projections) {

@@ -1,7 +1,6 @@
 //! One sequence being run through a model: its tokens, KV cache and threads.
 
 use std::{
-    cell::RefCell,
     io,
     sync::{Arc, OnceLock},
 };
@@ -97,16 +96,15 @@ impl State {
         &self.caches
     }
 
-    /// Appends tokens whose keys and values `fill` puts into each layer's cache, with a buffer to work in.
+    /// Appends tokens whose keys and values `fill` puts into each layer's cache.
     pub(crate) fn adopt(
         &mut self,
         tokens: &[Token],
-        fill: impl Fn(usize, &mut LayerCache, &mut Vec<u8>) -> io::Result<()> + Sync,
+        fill: impl Fn(usize, &mut LayerCache) -> io::Result<()> + Sync,
     ) -> io::Result<()> {
-        thread_local!(static BUFFER: RefCell<Vec<u8>> = RefCell::default());
         let failure = OnceLock::new();
         self.pool.rows(&mut self.caches, 1, |layer, cache| {
-            if let Err(error) = BUFFER.with_borrow_mut(|buffer| fill(layer, &mut cache[0], buffer)) {
+            if let Err(error) = fill(layer, &mut cache[0]) {
                 _ = failure.set(error);
             }
         });

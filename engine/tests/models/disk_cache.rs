@@ -18,7 +18,7 @@ fn text(seed: u64, length: usize) -> Vec<Token> {
 }
 
 fn new_state(model: &Arc<Model>) -> State {
-    State::new(Arc::clone(model), 1024, Options::default())
+    State::new(Arc::clone(model), 2048, Options::default())
 }
 
 fn save(folder: &Path, most_bytes: u64, model: &Arc<Model>, tokens: &[Token]) {
@@ -53,17 +53,17 @@ fn any_shared_start_comes_back_exactly() {
     for name in ["qwen3", "llama"] {
         let (scratch, model, tokens) = (tempfile::tempdir().unwrap(), load(name, None), text(1, 601));
         let folder = &scratch.path().join("private");
-        for length in [5, 70, 601] {
+        for length in [5, 270, 601] {
             save(folder, ROOMY, &model, &tokens[..length]);
         }
-        assert_eq!(files(folder).len(), 10, "an outgrown block is kept");
+        assert_eq!(files(folder).len(), 3, "an outgrown block is kept");
         assert!(
             files(folder)
                 .iter()
                 .chain([folder])
                 .all(|path| path.metadata().unwrap().permissions().mode() & 0o77 == 0)
         );
-        for shared in [0, 1, 17, 63, 64, 65, 256, 257, 600, 601] {
+        for shared in [0, 1, 17, 255, 256, 257, 600, 601] {
             assert_eq!(restore(folder, &model, &[&tokens[..shared], &[3; 40]].concat()), shared);
         }
     }
@@ -90,21 +90,21 @@ fn the_key_is_the_models_content() {
 
 #[test]
 fn a_damaged_block_is_a_miss_and_is_stored_again() {
-    let (scratch, model, tokens) = (tempfile::tempdir().unwrap(), load("qwen2", None), text(1, 200));
+    let (scratch, model, tokens) = (tempfile::tempdir().unwrap(), load("qwen2", None), text(1, 600));
     let (folder, mut random) = (scratch.path(), fastrand::Rng::with_seed(2));
-    for round in 0..60 {
+    for round in 0..30 {
         save(folder, ROOMY, &model, &tokens);
-        assert_eq!(restore(folder, &model, &tokens), 200);
+        assert_eq!(restore(folder, &model, &tokens), 600);
         let file = random.choice(files(folder)).unwrap();
         let mut bytes = fs::read(&file).unwrap();
         let (anywhere, early) = (random.usize(..bytes.len()), random.usize(..36));
         match round % 3 {
             0 => bytes.truncate(anywhere),
-            1 => bytes[anywhere.max(260)] ^= 4,
+            1 => bytes[anywhere.max(1088)] ^= 4,
             _ => bytes[early] ^= 64,
         }
         fs::write(file, bytes).unwrap();
-        assert!(restore(folder, &model, &tokens) < 200);
+        assert!(restore(folder, &model, &tokens) < 600);
     }
 }
 
@@ -112,23 +112,23 @@ fn a_damaged_block_is_a_miss_and_is_stored_again() {
 fn the_cap_drops_what_was_used_longest_ago_and_ends_before_starts() {
     let (scratch, model) = (tempfile::tempdir().unwrap(), load("qwen2", None));
     let folder = scratch.path();
-    save(folder, ROOMY, &model, &text(1, 256));
+    save(folder, ROOMY, &model, &text(1, 512));
     let cap = size(folder) * 5 / 2;
     for seed in [2, 1, 3] {
-        save(folder, cap, &model, &text(seed, 256));
+        save(folder, cap, &model, &text(seed, 512));
     }
-    assert_eq!([1, 2, 3].map(|seed| restore(folder, &model, &text(seed, 256))), [256, 128, 256]);
-    save(folder, cap, &model, &text(4, 1000));
-    assert!(size(folder) <= cap && restore(folder, &model, &text(4, 1000)) == 640);
+    assert_eq!([1, 2, 3].map(|seed| restore(folder, &model, &text(seed, 512))), [512, 256, 512]);
+    save(folder, cap, &model, &text(4, 1500));
+    assert!(size(folder) <= cap && restore(folder, &model, &text(4, 1500)) == 1280);
 }
 
 #[test]
 fn several_instances_share_a_folder() {
     let (scratch, model) = (tempfile::tempdir().unwrap(), load("qwen2", None));
-    let (folder, cap) = (scratch.path(), 400_000);
+    let (folder, cap) = (scratch.path(), 600_000);
     let work = |instance: u64| {
         for round in 0..15 {
-            let tokens = [text(round % 2, 100), text(instance, 20 * round as usize)].concat();
+            let tokens = [text(round % 2, 300), text(instance, 20 * round as usize)].concat();
             save(folder, cap, &model, &tokens);
             restore(folder, &model, &tokens);
         }

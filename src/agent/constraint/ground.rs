@@ -38,10 +38,14 @@ impl<'a> Ground<'a> {
         let Some(&tool) = NEED_A_PATH.iter().find(|tool| call.starts_with(tool.as_bytes())) else {
             return true;
         };
-        let is_done = |key| Value::of(&call[..checked], key).is_some_and(|value| value.is_closed);
-        match (Value::of(call, "path"), Value::of(call, "old")) {
-            (Some(path), _) if !is_done("path") => self.leads_somewhere(&path, tool == EDIT),
-            (Some(path), Some(old)) if !is_done("old") => self.is_in_file(&old, &path.text),
+        let so_far = |key| Value::of(&call[..checked], key);
+        match (Value::of(call, "path"), so_far("old").zip(Value::of(call, "old"))) {
+            (Some(path), _) if !so_far("path").is_some_and(|path| path.is_closed) => {
+                self.leads_somewhere(&path, tool == EDIT)
+            }
+            (Some(path), Some((start, old))) if !start.is_closed => self
+                .with_file(&path.text, |file| self.goes_on_in(file, &start.text, &old.text))
+                .unwrap_or(true),
             _ => true,
         }
     }
@@ -82,20 +86,15 @@ impl<'a> Ground<'a> {
         stored.into_iter().flatten().chain(staged).filter_map(|name| name.into_string().ok()).collect()
     }
 
-    fn is_in_file(&self, old: &Value, path: &str) -> bool {
-        let was_shown = || {
-            self.messages.iter().any(|message| match message {
-                Message::User(text) => text.contains(&old.text),
-                Message::Results(results) => results.iter().any(|result| result.text.contains(&old.text)),
-                Message::Assistant(_) => false,
-            })
+    /// Until its `start` fits just one place, to steer `old` would be to choose the place for the model.
+    fn goes_on_in(&self, file: &Known, start: &str, old: &str) -> bool {
+        let is_placed = |at: &usize| !start.is_empty() && file.text.rfind(start) == Some(*at);
+        let Some(place) = file.text.find(start).filter(is_placed) else { return true };
+        let was_shown = |message: &Message| match message {
+            Message::Results(results) => results.iter().any(|result| result.text.contains(old)),
+            message => message.text().contains(old),
         };
-        let is_there = |file: &Known| {
-            !(old.is_closed && old.text.is_empty())
-                && (file.is_whole || was_shown())
-                && file.text.contains(&old.text)
-        };
-        self.with_file(path, is_there).unwrap_or(true)
+        file.text[place..].starts_with(old) && (file.is_whole || self.messages.iter().any(was_shown))
     }
 
     fn with_file<T>(&self, path: &str, look: impl FnOnce(&Known) -> T) -> Option<T> {
