@@ -3,10 +3,11 @@
 use anyhow::{Result, ensure};
 
 use super::{
-    Agent, clues, fence, instructions,
+    Agent, clues, excerpt, fence, instructions,
     intent::{Intent, Task},
     lead::Lead,
     named::{MAX_ATTACHED, Named},
+    runner,
 };
 use crate::{
     config::{EditForm, Technique},
@@ -36,7 +37,10 @@ impl Agent {
         let (form, intent) = (self.edit_form(), Intent::of(request));
         let retypes = matches!(form, Some(EditForm::WholeFile | EditForm::Both));
         let is_led = form.is_some() && self.provider.traits().aids.contains(&Technique::Steps);
-        let (named, lines) = self.files_for(request, intent, input, front)?;
+        let mut named = form.map(|_| Named::in_request(request, intent, &self.workspace)).unwrap_or_default();
+        let was_searched = named.existing.is_empty();
+        let lines =
+            if was_searched { self.infer_files(&mut named, request, intent, input, front)? } else { None };
         let target = named.target(intent).filter(|_| form == Some(EditForm::WholeFile));
         self.subject =
             target.clone().or(named.existing.first().cloned().filter(|_| named.existing.len() == 1));
@@ -46,7 +50,9 @@ impl Agent {
         {
             front.show(Event::Notice(&format!("there is no file {}", file.name)));
         }
-        let attached = self.attach_all(&named.existing, front)?;
+        // A question gets all of a file that it names.
+        let focus = if intent == Intent::Ask && !was_searched { "" } else { request };
+        let attached = self.attach_all(&named.existing, focus, front)?;
         let mut parts: Vec<_> = lines.into_iter().collect();
         parts.extend((!input.trim().is_empty()).then(|| fence::block("", input)));
         parts.push(request.to_owned());
@@ -56,7 +62,7 @@ impl Agent {
         let task = match target.filter(|_| !is_led) {
             Some(file) => {
                 parts.push(instructions::retype(&file.name));
-                self.retyping(file, intent)?
+                self.retyping(file, intent, None)?
             }
             None => Task::free(intent, accepts_files, self.subject.clone(), retyped_bytes),
         };
@@ -69,60 +75,81 @@ impl Agent {
         Ok((self.first_step(&mut lead, front)?, Some(lead)))
     }
 
-    /// The files that a request names or is about, and any lines of others that bear on it.
-    fn files_for(
+    /// Adds the files that a request which names none is about, and returns any lines that bear on it.
+    fn infer_files(
         &mut self,
+        named: &mut Named,
         request: &str,
         intent: Intent,
         input: &str,
         front: &mut dyn Frontend,
-    ) -> Result<(Named, Option<String>)> {
-        let Some(form) = self.edit_form() else { return Ok(Default::default()) };
-        let (mut named, mut lines) = (Named::in_request(request, intent, &self.workspace), None);
+    ) -> Result<Option<String>> {
+        let (Some(form), mut lines) = (self.edit_form(), None) else { return Ok(None) };
         let makes_a_file = !named.missing.is_empty() && matches!(intent, Intent::Create | Intent::Add);
-        let follows_up = form != EditForm::Tools && named.missing.is_empty() && intent.changes_in_place();
+        let follows_up = form != EditForm::Tools
+            && named.missing.is_empty()
+            && (intent.changes_in_place() || runner::runs_it(request));
         let subject = self.subject.take().filter(|file| follows_up && self.workspace.has_file(file));
         let is_elsewhere = |file: &Place| {
-            let text = plain(self.workspace.read_if_given(file).unwrap_or_default());
+            let text = self.text_of(file);
             let names = clues::code_names(request);
             !names.is_empty() && !names.iter().any(|name| mentions(&text, name))
         };
         let searches = self.provider.traits().aids.contains(&Technique::Search)
             && !makes_a_file
             && input.trim().is_empty();
-        if named.existing.is_empty() && searches && subject.as_ref().is_none_or(is_elsewhere) {
+        if searches && subject.as_ref().is_none_or(is_elsewhere) {
             (named.existing, lines) = self.look_for(request, intent, front)?;
         }
         if named.existing.is_empty() {
             named.existing.extend(subject);
         }
-        Ok((named, lines))
+        Ok(lines)
     }
 
     /// The task of changing or creating one file, whose reply is started for a model that can be led.
-    pub(super) fn retyping(&mut self, file: Place, intent: Intent) -> Result<Task> {
+    pub(super) fn retyping(&mut self, file: Place, intent: Intent, part: Option<String>) -> Result<Task> {
         let stored = self.workspace.read(&file)?;
         let whole = stored.as_ref().is_none_or(|stored| self.workspace.seen.was_given(&file, stored));
         ensure!(
-            whole,
+            whole || part.is_some(),
             "this model changes a file by retyping it, and could not be given all of {}",
             file.name
         );
-        let text = plain(stored.unwrap_or_default());
+        let text = part.clone().unwrap_or_else(|| plain(stored.unwrap_or_default()));
         let opening = self.provider.traits().can_be_led.then(|| fence::opening(&file.name, &text));
         let may_plan = !text.is_empty() && self.provider.traits().aids.contains(&Technique::Plans);
         self.subject = Some(file.clone());
         Ok(Task {
             target: Some(file),
+            part,
             opening,
             may_plan,
             ..Task::free(intent, true, self.subject.clone(), text.len())
         })
     }
 
+    /// Empty if the file cannot be read. What comes of this may reach the model only with leave to read it.
+    pub(super) fn text_of(&self, file: &Place) -> String {
+        plain(self.workspace.read(file).unwrap_or_default().unwrap_or_default())
+    }
+
+    /// The part of a file that a led model is shown, and retypes, in place of all of it.
+    pub(super) fn excerpt(&self, request: &str, file: &Place) -> Option<String> {
+        let aids = &self.provider.traits().aids;
+        let text = (aids.contains(&Technique::Steps) && aids.contains(&Technique::Excerpts))
+            .then(|| self.text_of(file))?;
+        excerpt::about(request, &text).filter(|part| part.len() <= self.report_bytes()).map(String::from)
+    }
+
     /// Adds files to the turn under way.
-    pub(super) fn show_files(&mut self, files: &[Place], front: &mut dyn Frontend) -> Result<()> {
-        let attached = self.attach_all(files, front)?;
+    pub(super) fn show_files(
+        &mut self,
+        files: &[Place],
+        request: &str,
+        front: &mut dyn Frontend,
+    ) -> Result<()> {
+        let attached = self.attach_all(files, request, front)?;
         for text in self.fit(attached, 0, Keep::RequestAndLastStep, front)? {
             self.note(text);
         }
@@ -144,10 +171,15 @@ impl Agent {
         Ok(new.into_iter().map(|file| file.block).collect())
     }
 
-    fn attach_all(&mut self, files: &[Place], front: &mut dyn Frontend) -> Result<Vec<Attached>> {
+    fn attach_all(
+        &mut self,
+        files: &[Place],
+        request: &str,
+        front: &mut dyn Frontend,
+    ) -> Result<Vec<Attached>> {
         let mut attached = Vec::new();
         for file in files.iter().take(MAX_ATTACHED) {
-            attached.extend(self.attach(file, front)?);
+            attached.extend(self.attach(file, request, front)?);
         }
         if let Some(file) = files.get(MAX_ATTACHED) {
             front.show(Event::Warning(&format!(
@@ -158,7 +190,7 @@ impl Agent {
         Ok(attached)
     }
 
-    fn attach(&mut self, file: &Place, front: &mut dyn Frontend) -> Result<Option<Attached>> {
+    fn attach(&mut self, file: &Place, request: &str, front: &mut dyn Frontend) -> Result<Option<Attached>> {
         let text = match self.perform(&Action::Look(file.clone(), Look::WHOLE_FILE), front) {
             Ok(outcome) => outcome.report,
             Err(error) => {
@@ -167,6 +199,14 @@ impl Agent {
                 return Ok(None);
             }
         };
+        if let Some(part) = self.excerpt(request, file) {
+            self.workspace.seen.withhold(file);
+            return Ok(Some(Attached {
+                file: file.clone(),
+                block: fence::block(&file.name, &part),
+                known: false,
+            }));
+        }
         let whole = self.workspace.read_if_given(file);
         if whole.is_none() {
             front.show(Event::Warning(&format!(

@@ -10,7 +10,6 @@ use super::{
 };
 use crate::{
     event::{Event, Frontend},
-    words::is_among,
     workspace::Place,
 };
 
@@ -23,35 +22,28 @@ pub enum Step {
     Run,
 }
 
-impl Step {
-    pub const ALL: [Self; 5] = [Self::Answer, Self::Find, Self::Edit, Self::Create, Self::Run];
-
-    /// Asked to pick from a list, a small model does little better than chance. But it can say in its own
-    /// words what the user wants, and the verb tells the step.
-    fn verbs(self) -> &'static str {
-        match self {
-            Self::Answer => {
-                "explain describe tell provide answer name compare review check read say give list remind show \
-                 summarize thank greet identify"
-            }
-            Self::Find => "find search locate look",
-            Self::Edit => {
-                "change add update modify fix make set replace remove rename translate implement correct handle"
-            }
-            Self::Create => "create write generate",
-            Self::Run => "run execute install build start",
-        }
-    }
-}
+/// Asked to pick a step from a list, a small model does little better than chance. But it can say in its own
+/// words what the user wants, and the verb tells the step.
+const VERBS: [(Step, &str); 5] = [
+    (
+        Step::Answer,
+        "explain describe tell provide answer name compare review check read say give list remind show \
+        summarize thank greet identify",
+    ),
+    (Step::Find, "find search locate look"),
+    (
+        Step::Edit,
+        "change add update modify fix make set replace remove rename translate implement correct handle",
+    ),
+    (Step::Create, "create write generate"),
+    (Step::Run, "run execute install build start"),
+];
 
 impl Agent {
-    pub(super) fn choose_step(&mut self, steps: &[Step], front: &mut dyn Frontend) -> Result<Step> {
-        if let [step] = steps {
-            return Ok(*step);
-        }
-        let verbs: Vec<_> = steps.iter().flat_map(|step| step.verbs().split(' ')).collect();
-        let verb = verbs[self.choose(&instructions::WHICH_STEP, &verbs, front)?];
-        Ok(*steps.iter().find(|step| is_among(step.verbs(), verb)).expect("the verb is one of theirs"))
+    pub(super) fn choose_step(&mut self, front: &mut dyn Frontend) -> Result<Step> {
+        let pairs = VERBS.iter().flat_map(|&(step, verbs)| verbs.split(' ').map(move |verb| (step, verb)));
+        let (steps, verbs): (Vec<_>, Vec<_>) = pairs.unzip();
+        Ok(steps[self.choose(&instructions::WHICH_STEP, &verbs, front)?])
     }
 
     pub(super) fn choose_file(&mut self, files: &[&Place], front: &mut dyn Frontend) -> Result<Place> {

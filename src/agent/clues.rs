@@ -10,7 +10,10 @@ use super::{
 };
 use crate::{
     event::{Event, Frontend},
-    tool::search::{self, Effort, Matches},
+    tool::{
+        Action, Look,
+        search::{self, Effort, Matches},
+    },
     words::{self, is_among, mentions, mentions_any},
     workspace::{Place, Workspace},
 };
@@ -22,22 +25,23 @@ const BRIEF: Effort = Effort { most_bytes: 200_000, most_entries: 20_000, larges
 const MAX_DEFINITIONS: usize = 3;
 const MAX_LINES: usize = 6;
 /// For a question, larger files give only their matching lines: those that define a name in it, and others.
-const MAX_DEFINING_BYTES: u64 = 3000;
-const MAX_MATCHING_BYTES: u64 = 800;
+const MAX_DEFINING_BYTES: usize = 3000;
+const MAX_MATCHING_BYTES: usize = 800;
 const DECLARATIONS: &str = "def|class|function|fn|func|struct|enum|trait|interface|module";
 const BINDINGS: &str = "const|let|var|val|static|type|define";
 /// A question without one of these is about the world, not the project.
 const POINTERS: &str = "the this these our my we here it project where";
+const CONTENTS: &str = "files folders directory project";
 /// Words that say nothing of where to look.
 const FILLER: &str = "the that this these those there their them they its not but for with without from into \
     about than too any all each every one our your out off only instead here have been being made get gets give \
     mean means called named used uses must might may don doesn isn anything something everywhere yet file files \
-    folder project code function method class variable value name line new defined defines";
+    folder project code function method class variable value name line new defined defines run execute";
 
 impl Agent {
     /// Searches for what a request is about. Returns the files to attach, and the lines to show.
     pub(super) fn look_for(
-        &self,
+        &mut self,
         request: &str,
         intent: Intent,
         front: &mut dyn Frontend,
@@ -50,12 +54,18 @@ impl Agent {
             found.extend(best_match(&self.workspace, &terms)?);
         }
         if found.is_empty() {
-            return Ok(Default::default());
+            let wants_a_list = intent == Intent::Ask && mentions_any(request, CONTENTS);
+            let list = Action::Look(self.workspace.locate(".")?, Look::List);
+            let list = wants_a_list.then(|| self.perform(&list, front)).transpose()?;
+            return Ok((Vec::new(), list.map(|list| fence::block("The project has:", &list.report))));
         }
         front.show(Event::Action(&format!("search for {}", terms.join(" "))));
-        let size: u64 = found.iter().filter_map(|found| Some(found.file.real.metadata().ok()?.len())).sum();
+        let size = |found: &Matches| {
+            self.excerpt(request, &found.file).unwrap_or_else(|| self.text_of(&found.file)).len()
+        };
+        let size: usize = found.iter().map(size).sum();
         let most_bytes = if is_defined { MAX_DEFINING_BYTES } else { MAX_MATCHING_BYTES };
-        let fits = size <= if intent == Intent::Ask { most_bytes } else { self.report_bytes() as u64 };
+        let fits = size <= if intent == Intent::Ask { most_bytes } else { self.report_bytes() };
         let lines: Vec<_> = found.iter().flat_map(Matches::report).take(MAX_LINES).collect();
         // A small model overlooks the name above a file.
         let shows_lines = !fits || (intent == Intent::Ask && is_defined);
@@ -83,7 +93,7 @@ impl Agent {
 /// The words of `text` that are shaped like names in code: `snake_case`, `camelCase`, `CAPITALS`, `call()`.
 pub fn code_names(text: &str) -> Vec<&str> {
     let is_marked = |word: &&str| {
-        let after = word.as_ptr().addr() - text.as_ptr().addr() + word.len();
+        let after = offset_in(text, word) + word.len();
         word.contains('_')
             || word.chars().skip(1).any(char::is_uppercase)
             || text[after..].starts_with(['(', '`'])
@@ -127,11 +137,22 @@ fn definition(names: &[&str], code_names: &[&str]) -> String {
 }
 
 pub fn defines(text: &str, name: &str) -> bool {
-    Regex::new(&definition(&[name], &[name]))
-        .is_ok_and(|pattern| text.lines().any(|line| pattern.is_match(line)))
+    !definitions_in(text, &[name], &[name]).is_empty()
 }
 
-pub fn definitions(workspace: &Workspace, names: &[&str], code_names: &[&str]) -> Result<Vec<Matches>> {
+/// Where the lines that define any of `names` start.
+pub fn definitions_in(text: &str, names: &[&str], code_names: &[&str]) -> Vec<usize> {
+    let pattern =
+        (!names.is_empty()).then(|| Regex::new(&definition(names, code_names)).expect("a valid pattern"));
+    let lines = text.lines().filter(|line| pattern.as_ref().is_some_and(|pattern| pattern.is_match(line)));
+    lines.map(|line| offset_in(text, line)).collect()
+}
+
+fn offset_in(text: &str, part: &str) -> usize {
+    part.as_ptr().addr() - text.as_ptr().addr()
+}
+
+fn definitions(workspace: &Workspace, names: &[&str], code_names: &[&str]) -> Result<Vec<Matches>> {
     if names.is_empty() {
         return Ok(Vec::new());
     }

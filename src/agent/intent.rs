@@ -2,7 +2,10 @@
 //! a request that it cannot judge is left to the model.
 
 use super::named::{bare_name, looks_like_a_file};
-use crate::{words::is_among, workspace::Place};
+use crate::{
+    words::{is_among, mentions_any},
+    workspace::Place,
+};
 
 const COURTESIES: &str =
     "please can could would will you now also then and ok okay just let's lets i want need to";
@@ -14,6 +17,9 @@ const CHANGING: &str = "change fix set update rename replace make edit modify co
     enable disable swap";
 const SHRINKING: &str = "remove delete drop strip simplify shorten rewrite refactor clean sort \
     reformat format merge deduplicate";
+/// "It should ..." asks for a change, unless it is about what a person should do.
+const DEMANDS: &str = "should must";
+const PEOPLE: &str = "i we you";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Intent {
@@ -34,6 +40,8 @@ pub struct Task {
     pub accepts_files: bool,
     /// The one file to be changed, where that is plain.
     pub target: Option<Place>,
+    /// The part of it that is retyped, if not all.
+    pub part: Option<String>,
     /// The one file that the request is about, for a SEARCH/REPLACE block that names none.
     pub subject: Option<Place>,
     /// How long a reply must be to retype the files that the request names.
@@ -47,7 +55,16 @@ pub struct Task {
 impl Task {
     /// The model replies as it likes.
     pub fn free(intent: Intent, accepts_files: bool, subject: Option<Place>, retyped_bytes: usize) -> Self {
-        Self { intent, accepts_files, target: None, subject, retyped_bytes, opening: None, may_plan: false }
+        Self {
+            intent,
+            accepts_files,
+            target: None,
+            part: None,
+            subject,
+            retyped_bytes,
+            opening: None,
+            may_plan: false,
+        }
     }
 }
 
@@ -97,6 +114,7 @@ impl Intent {
             Some(Self::Create) if into_a_file => Self::Add,
             Some(intent) => intent,
             None if request.trim_end().ends_with('?') => Self::Ask,
+            None if mentions_any(&request, DEMANDS) && !mentions_any(&request, PEOPLE) => Self::Change,
             None => Self::Unclear,
         }
     }
@@ -122,6 +140,8 @@ mod tests {
             ("config.py: which port?", Ask),
             ("Why does a.py crash? Fix it.", Unclear),
             ("Find the bug and fix it", Unclear),
+            ("a.py must exit with 2", Change),
+            ("maybe we should look at a.py", Unclear),
             ("convert a.py to Go", Unclear),
             ("ändere den Port in config.py", Unclear),
         ] {

@@ -18,7 +18,7 @@ use crate::{
     session::Keep,
     tool::{self, Action},
     words::mentions_any,
-    workspace::{Place, text::plain},
+    workspace::Place,
 };
 
 /// With one of these, a request about a command that fails is for an edit.
@@ -47,24 +47,32 @@ impl Lead {
         Self { request: request.into(), intent, files, taken, failing, before, queue, reports }
     }
 
-    fn open_steps(&self) -> Vec<Step> {
+    fn may_create(&self) -> bool {
+        !self.files.missing.is_empty() || mentions_any(&self.request, KINDS_OF_FILE)
+    }
+
+    /// The step that the request's own words call for, if they are plain.
+    fn plain_step(&self) -> Option<Step> {
         let (has_files, names_a_new_file) = (!self.files.existing.is_empty(), !self.files.missing.is_empty());
-        let is_open = |step: &Step| match step {
-            Step::Answer => true,
-            Step::Edit => has_files,
-            Step::Create => names_a_new_file || mentions_any(&self.request, KINDS_OF_FILE),
-            Step::Find => !has_files && self.taken.is_empty(),
-            Step::Run => self.intent == Intent::Unclear && !self.taken.contains(step),
-        };
+        let repairs = self.failing.is_some() && mentions_any(&self.request, REPAIRS);
         match self.intent {
-            Intent::Ask => vec![Step::Answer],
-            Intent::Create if names_a_new_file => vec![Step::Create],
-            Intent::Add if names_a_new_file && !has_files => vec![Step::Create],
-            intent if intent.changes_in_place() && has_files => vec![Step::Edit],
-            _ if self.failing.is_some() && has_files && mentions_any(&self.request, REPAIRS) => {
-                vec![Step::Edit]
-            }
-            _ => Step::ALL.into_iter().filter(is_open).collect(),
+            Intent::Ask => Some(Step::Answer),
+            Intent::Create if self.may_create() => Some(Step::Create),
+            Intent::Add if names_a_new_file && !has_files => Some(Step::Create),
+            intent => (has_files && (intent.changes_in_place() || repairs)).then_some(Step::Edit),
+        }
+    }
+
+    /// What comes of the step that the model wants. It is free to want any, because a model that is denied
+    /// the right one picks a wrong one.
+    fn possible(&self, wanted: Step) -> Step {
+        let has_files = !self.files.existing.is_empty();
+        match wanted {
+            Step::Create if self.may_create() => wanted,
+            Step::Edit | Step::Create if has_files => Step::Edit,
+            Step::Edit | Step::Find if !has_files && self.taken.is_empty() => Step::Find,
+            Step::Run if self.intent == Intent::Unclear && !self.taken.contains(&wanted) => wanted,
+            _ => Step::Answer,
         }
     }
 
@@ -85,15 +93,17 @@ impl Agent {
         let mut refusal = command.and_then(|command| self.run_step(lead, command, front).err());
         let (step, target) = loop {
             interrupt::check()?;
-            match self.choose_step(&lead.open_steps(), front)? {
+            let step =
+                lead.plain_step().map_or_else(|| anyhow::Ok(lead.possible(self.choose_step(front)?)), Ok)?;
+            match step {
                 Step::Find => self.find_step(lead, front)?,
                 Step::Run => {
                     let command = self.fill_in(&instructions::WHICH_COMMAND, front)?;
                     refusal = self.run_step(lead, command, front).err();
                 }
-                step @ Step::Answer => break (step, None),
-                step @ Step::Edit => break (step, Some(self.choose_file(&lead.editable(), front)?)),
-                step @ Step::Create => break (step, self.name_file(lead, front)?),
+                Step::Answer => break (step, None),
+                Step::Edit => break (step, Some(self.choose_file(&lead.editable(), front)?)),
+                Step::Create => break (step, self.name_file(lead, front)?),
             }
         };
         let Some(file) = target else {
@@ -146,18 +156,26 @@ impl Agent {
     }
 
     fn edit_step(&mut self, lead: &mut Lead, file: Place, front: &mut dyn Frontend) -> Result<Task> {
-        let is_unread = self.workspace.has_file(&file) && self.workspace.read_if_given(&file).is_none();
+        let part = self.excerpt(&lead.request, &file);
+        let is_shown = if part.is_some() {
+            lead.files.existing.contains(&file)
+        } else {
+            self.workspace.read_if_given(&file).is_some()
+        };
+        let is_unread = self.workspace.has_file(&file) && !is_shown;
         if is_unread {
-            self.show_files(std::slice::from_ref(&file), front)?;
+            self.show_files(std::slice::from_ref(&file), &lead.request, front)?;
         }
         // A small model heeds only the end of what it has read.
         if is_unread || !lead.taken.is_empty() {
             self.note(lead.request.clone());
         }
         lead.taken.push(Step::Edit);
-        lead.before = plain(self.workspace.read_if_given(&file).unwrap_or_default());
-        self.note(instructions::retype(&file.name));
-        self.retyping(file, lead.intent)
+        lead.before = part.clone().unwrap_or_else(|| self.text_of(&file));
+        self.note(instructions::retype(if part.is_some() { "version of that code" } else { &file.name }));
+        let task = self.retyping(file, lead.intent, part)?;
+        // Where an edit was only the model's guess, an unchanged file may well be the right answer.
+        Ok(Task { may_plan: task.may_plan && lead.plain_step().is_some(), ..task })
     }
 
     fn run_step(&mut self, lead: &mut Lead, command: String, front: &mut dyn Frontend) -> Result<()> {
@@ -191,6 +209,6 @@ impl Agent {
     fn show_new_files(&mut self, lead: &mut Lead, files: Vec<Place>, front: &mut dyn Frontend) -> Result<()> {
         let known = lead.files.existing.len();
         files.into_iter().for_each(|file| lead.files.add(file));
-        self.show_files(&lead.files.existing[known..], front)
+        self.show_files(&lead.files.existing[known..], &lead.request, front)
     }
 }

@@ -10,6 +10,7 @@ mod clues;
 mod commit;
 mod compact;
 mod constraint;
+mod excerpt;
 mod fence;
 mod guard;
 mod instructions;

@@ -35,12 +35,18 @@ pub fn command_for(request: &str, named: &[Place], workspace: &Workspace) -> Opt
     let ordered = request.char_indices().find(|&(at, c)| c == ' ' && orders_a_run(&request[..at]));
     let object: Vec<_> =
         ordered.map_or("", |(at, _)| &request[at..]).split_whitespace().take(3).map(bare_name).collect();
-    let is_object = |file: &&Place| object.iter().any(|word| is_called(file, word));
+    let is_object = |file: &&Place| object.iter().any(|word| is_called(file, word)) || runs_it(request);
     let script = named.iter().find(is_object).or(named.iter().find(|file| is_test(file) && says(OUTCOMES)));
     let wants_tests =
         object.iter().any(|word| is_among("test tests", word)) || (says("tests") && says(OUTCOMES));
     let tests = || wants_tests.then(|| all_tests(workspace))?;
     script.and_then(|file| run_file(file, workspace)).or_else(tests)
+}
+
+/// Whether a request is to run the file that the last one was about.
+pub fn runs_it(request: &str) -> bool {
+    let request = request.trim_end_matches(['.', '!', ' ']);
+    request.strip_suffix(" again").unwrap_or(request).strip_suffix(" it").is_some_and(orders_a_run)
 }
 
 pub fn is_test(file: &Place) -> bool {

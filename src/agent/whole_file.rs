@@ -5,6 +5,7 @@ use std::collections::HashSet;
 use anyhow::{Result, bail, ensure};
 
 use super::{
+    excerpt,
     fence::{Fences, Line},
     intent::{Intent, Task},
     named::labelled,
@@ -42,29 +43,36 @@ pub fn actions(reply: &str, task: &Task, workspace: &Workspace) -> Result<Vec<Ac
             "There are two code blocks for {name}. Send the complete file once."
         );
         // Nothing is permitted yet, so feedback may quote only a file that the model has seen.
-        let old = plain(workspace.read_if_given(&file).unwrap_or_default());
-        if let Some(lost) = first_loss(&old, &block.content, task.intent) {
+        let part = task.part.clone().filter(|_| task.target.as_ref() == Some(&file));
+        let (old, new) = match &part {
+            Some(part) => (part.clone(), excerpt::at_depth_of(part, &block.content)),
+            None => (plain(workspace.read_if_given(&file).unwrap_or_default()), block.content.clone()),
+        };
+        if let Some(lost) = first_loss(&old, &new, task.intent) {
             bail!(
                 "That is only part of {name}: it lacks `{lost}`. Send the complete file, with the change and all its other lines."
             );
         }
-        let spaced = with_spacing_of(&old, &block.content);
+        let spaced = with_spacing_of(&old, &new);
         // If spacing is all that changed, it is what was asked for.
-        let mut content =
-            if task.intent == Intent::Shrink || spaced == old { block.content.clone() } else { spaced };
+        let mut content = if task.intent == Intent::Shrink || spaced == old { new } else { spaced };
         // A code block always ends its last line, whether or not the file does.
         if !old.is_empty() && !old.ends_with('\n') && content.ends_with('\n') {
             content.pop();
         }
-        Ok(Action::Change(file, Change::Write { content }))
+        let change = match part {
+            Some(old) => Change::Edit { old, new: content, whole_lines: true },
+            None => Change::Write { content },
+        };
+        Ok(Action::Change(file, change))
     };
     files.into_iter().map(action).collect()
 }
 
 /// Whether a reply is the task's file as it already is.
 pub fn is_unchanged(reply: &str, task: &Task, workspace: &Workspace) -> bool {
-    let old = task.target.as_ref().and_then(|file| workspace.read_if_given(file)).map(plain);
-    matches!((old, &blocks(reply)[..]), (Some(old), [block]) if old.trim_end() == block.content.trim_end())
+    let old = task.part.clone().or_else(|| workspace.read_if_given(task.target.as_ref()?).map(plain));
+    matches!((old, &blocks(reply)[..]), (Some(old), [block]) if old.trim_end() == excerpt::at_depth_of(&old, &block.content).trim_end())
 }
 
 fn blocks(reply: &str) -> Vec<Block<'_>> {

@@ -12,16 +12,18 @@ pub enum Technique {
     DiskCache,
     Search,
     Steps,
+    Excerpts,
     Plans,
 }
 
-const NAMES: [(&str, Technique); 7] = [
+const NAMES: [(&str, Technique); 8] = [
     ("constraints", Technique::Constraints),
     ("forced-text", Technique::ForcedText),
     ("drafts", Technique::Drafts),
     ("disk-cache", Technique::DiskCache),
     ("search", Technique::Search),
     ("steps", Technique::Steps),
+    ("excerpts", Technique::Excerpts),
     ("plans", Technique::Plans),
 ];
 

@@ -51,7 +51,7 @@ impl Local {
             edit_form,
             can_be_led: true,
             call_syntax: settings.uses(Technique::Constraints).then_some(&dialect.calls),
-            aids: [Technique::Search, Technique::Steps, Technique::Plans]
+            aids: [Technique::Search, Technique::Steps, Technique::Excerpts, Technique::Plans]
                 .into_iter()
                 .filter(is_given)
                 .collect(),
