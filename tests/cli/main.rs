@@ -5,6 +5,7 @@
 mod agent;
 mod compaction;
 mod edits;
+mod eval;
 mod git;
 mod local;
 mod permissions;
