@@ -1,6 +1,6 @@
 """Run `hako eval`'s tasks with aider on Ollama.
 
-    aider_eval.py MODEL.gguf [hako eval's arguments]
+    benches/run.sh aider_eval MODEL.gguf [hako eval's arguments]
 
 aider works as it does by default, in a git repository and with its map, but writes no commit messages.
 The model stays loaded throughout.

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Builds hako, installs the peers and makes the models under target/, then prints the table.
-# The arguments are table.py's. Needs micromamba and a C++ compiler.
+# The arguments are table.py's, or `turns` or `aider_eval` and that script's. Needs micromamba and a C++ compiler.
 set -euo pipefail
 caller=$PWD
 cd "$(dirname "$0")/.."
@@ -19,6 +19,13 @@ if [[ $(uname -m) == x86_64 ]]; then
   build_llama_cpp avx2 "-DGGML_NATIVE=OFF -DGGML_AVX2=ON -DGGML_FMA=ON -DGGML_F16C=ON"
 fi
 
+script=table
+case ${1:-} in turns | aider_eval) script=$1 && shift ;; esac
+if [[ $script == aider_eval && ! -x $peers/aider/bin/aider ]]; then
+  python3 -m venv "$peers/aider"
+  "$peers/aider/bin/pip" install -q aider-chat==0.86.2
+fi
+
 cargo build -q --release --locked
 cd "$caller"
-PYTHONPATH=$root/tools exec "$tools/python/bin/python" "$root/benches/table.py" "$@"
+PYTHONPATH=$root/tools exec "$tools/python/bin/python" "$root/benches/$script.py" "$@"

@@ -38,6 +38,7 @@ impl Agent {
         let retypes = matches!(form, Some(EditForm::WholeFile | EditForm::Both));
         let is_led = form.is_some() && self.provider.traits().aids.contains(&Technique::Steps);
         let mut named = form.map(|_| Named::in_request(request, intent, &self.workspace)).unwrap_or_default();
+        self.excerpts.clear();
         let was_searched = named.existing.is_empty();
         let lines =
             if was_searched { self.infer_files(&mut named, request, intent, input, front)? } else { None };
@@ -59,13 +60,10 @@ impl Agent {
 
         let accepts_files = retypes && intent != Intent::Ask;
         let retyped_bytes = attached.iter().filter(|_| accepts_files).map(|file| file.block.len()).sum();
-        let task = match target.filter(|_| !is_led) {
-            Some(file) => {
-                parts.push(instructions::retype(&file.name));
-                self.retyping(file, intent, None)?
-            }
-            None => Task::free(intent, accepts_files, self.subject.clone(), retyped_bytes),
-        };
+        // Before any room is made, because this fails if the file is too long.
+        let retyping = target.map(|file| self.retyping(file, intent)).transpose()?.filter(|_| !is_led);
+        parts.extend(retyping.as_ref().map(instructions::retype));
+        let task = retyping.unwrap_or(Task::free(intent, accepts_files, self.subject.clone(), retyped_bytes));
         let blocks = self.fit(attached, parts.concat().len() + retyped_bytes, Keep::Nothing, front)?;
         self.session.begin_turn(request, [blocks, parts].concat().join("\n\n"));
         if !is_led {
@@ -97,6 +95,7 @@ impl Agent {
         };
         let searches = self.provider.traits().aids.contains(&Technique::Search)
             && !makes_a_file
+            && !named.lacks_a_file()
             && input.trim().is_empty();
         if searches && subject.as_ref().is_none_or(is_elsewhere) {
             (named.existing, lines) = self.look_for(request, intent, front)?;
@@ -108,8 +107,8 @@ impl Agent {
     }
 
     /// The task of changing or creating one file, whose reply is started for a model that can be led.
-    pub(super) fn retyping(&mut self, file: Place, intent: Intent, part: Option<String>) -> Result<Task> {
-        let stored = self.workspace.read(&file)?;
+    pub(super) fn retyping(&mut self, file: Place, intent: Intent) -> Result<Task> {
+        let (stored, part) = (self.workspace.read(&file)?, self.excerpts.get(&file.name).cloned());
         let whole = stored.as_ref().is_none_or(|stored| self.workspace.seen.was_given(&file, stored));
         ensure!(
             whole || part.is_some(),
@@ -201,6 +200,7 @@ impl Agent {
         };
         if let Some(part) = self.excerpt(request, file) {
             self.workspace.seen.withhold(file);
+            self.excerpts.insert(file.name.clone(), part.clone());
             return Ok(Some(Attached {
                 file: file.clone(),
                 block: fence::block(&file.name, &part),

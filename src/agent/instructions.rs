@@ -3,6 +3,7 @@
 
 use std::sync::LazyLock;
 
+use super::intent::Task;
 use crate::{
     config::EditForm,
     tool::{SPECS, Spec},
@@ -45,7 +46,9 @@ pub const COMMIT_MESSAGE: &str = "Describe that change in one line of at most te
     that starts with a verb. Reply with only that line.";
 
 /// Follows a request for a change. Small models heed the end of a message more than the system prompt.
-pub fn retype(name: &str) -> String {
+pub fn retype(task: &Task) -> String {
+    let file = task.target.as_ref().filter(|_| task.part.is_none());
+    let name = file.map_or("version of that code", |file| &file.name);
     format!("Reply with the complete new {name} in a code block.")
 }
 

@@ -70,7 +70,9 @@ impl Lead {
         match wanted {
             Step::Create if self.may_create() => wanted,
             Step::Edit | Step::Create if has_files => Step::Edit,
-            Step::Edit | Step::Find if !has_files && self.taken.is_empty() => Step::Find,
+            Step::Edit | Step::Find if !has_files && self.taken.is_empty() && !self.files.lacks_a_file() => {
+                Step::Find
+            }
             Step::Run if self.intent == Intent::Unclear && !self.taken.contains(&wanted) => wanted,
             _ => Step::Answer,
         }
@@ -156,13 +158,10 @@ impl Agent {
     }
 
     fn edit_step(&mut self, lead: &mut Lead, file: Place, front: &mut dyn Frontend) -> Result<Task> {
-        let part = self.excerpt(&lead.request, &file);
-        let is_shown = if part.is_some() {
-            lead.files.existing.contains(&file)
-        } else {
-            self.workspace.read_if_given(&file).is_some()
-        };
-        let is_unread = self.workspace.has_file(&file) && !is_shown;
+        let is_given =
+            self.excerpts.contains_key(&file.name) || self.workspace.read_if_given(&file).is_some();
+        let was_just_offered = lead.taken.is_empty() && lead.files.existing.contains(&file);
+        let is_unread = self.workspace.has_file(&file) && !is_given && !was_just_offered;
         if is_unread {
             self.show_files(std::slice::from_ref(&file), &lead.request, front)?;
         }
@@ -171,9 +170,9 @@ impl Agent {
             self.note(lead.request.clone());
         }
         lead.taken.push(Step::Edit);
-        lead.before = part.clone().unwrap_or_else(|| self.text_of(&file));
-        self.note(instructions::retype(if part.is_some() { "version of that code" } else { &file.name }));
-        let task = self.retyping(file, lead.intent, part)?;
+        let task = self.retyping(file.clone(), lead.intent)?;
+        lead.before = task.part.clone().unwrap_or_else(|| self.text_of(&file));
+        self.note(instructions::retype(&task));
         // Where an edit was only the model's guess, an unchanged file may well be the right answer.
         Ok(Task { may_plan: task.may_plan && lead.plain_step().is_some(), ..task })
     }

@@ -27,6 +27,8 @@ mod spacing;
 mod undo;
 mod whole_file;
 
+use std::collections::HashMap;
+
 use anyhow::{Result, anyhow, bail, ensure};
 
 use crate::{
@@ -63,6 +65,8 @@ pub struct Agent {
     workspace: Workspace,
     /// The one file that the last request was about, for a follow-up that names none.
     subject: Option<Place>,
+    /// The files of which this turn has shown only a part, by name.
+    excerpts: HashMap<String, String>,
     /// Before `seal`, so that its jobs have ended when the seal is checked.
     pub shell: Shell,
     /// In place for as long as any command runs.
@@ -90,6 +94,7 @@ impl Agent {
             session: Session::new(workspace.root())?,
             workspace,
             subject: None,
+            excerpts: HashMap::new(),
             shell: Shell::default(),
             seal: None,
             lost_a_seal: false,

@@ -10,6 +10,8 @@ use crate::{
 };
 
 pub const MAX_ATTACHED: usize = 8;
+const EXTENSIONS: &str =
+    "c cc cpp cs css go h html ini java js json jsx kt md php py rb rs sh sql toml ts tsx txt xml yaml yml";
 
 /// The files that a request names.
 #[derive(Default)]
@@ -72,6 +74,12 @@ impl Named {
         }
         let list = lists.into_iter().find(|list| list.contains(&file)).unwrap_or_default();
         list.into_iter().rev().filter(|&other| other != file).cloned().collect()
+    }
+
+    /// Whether a missing name is surely meant as a file, and not as code such as `items.push`.
+    pub fn lacks_a_file(&self) -> bool {
+        let is_a_file = |name: &str| name.rsplit_once('.').is_none_or(|(_, end)| is_among(EXTENSIONS, end));
+        self.missing.iter().any(|file| file.name.contains('/') || is_a_file(&file.name))
     }
 
     pub fn add(&mut self, file: Place) {

@@ -90,6 +90,7 @@ pub struct Settings {
     pub prompt_cache: Option<PathBuf>,
     pub prompt_cache_bytes: Option<u64>,
     pub think: bool,
+    pub seed: Option<u64>,
     pub temperature: Option<f32>,
     pub without: Vec<Technique>,
     pub policy: Policy,
@@ -217,6 +218,7 @@ impl Settings {
                 let temperature = value.text()?.parse().ok().filter(|heat| (0.0..=100.0).contains(heat));
                 self.temperature = Some(temperature.context("expected a number from 0 to 100")?);
             }
+            "seed" => self.seed = Some(value.text()?.parse().ok().context("expected a whole number")?),
             "think" => self.think = value.switch()?,
             "prompt_cache_mb" => {
                 let megabytes: u32 = value.text()?.parse().ok().context("expected a whole number")?;

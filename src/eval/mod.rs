@@ -45,12 +45,14 @@ pub struct Attempt {
     pub usage: Usage,
 }
 
-/// The tasks whose names or sets start with any of `words`, or all of them.
+/// The tasks with any of `words` as their name, kind or set, or else all of them.
 pub fn tasks(words: &[String]) -> Result<Vec<Task>> {
     let mut tasks = task::all();
-    let means = |word: &String, task: &Task| task.name.starts_with(word) || task.set == word;
+    let means = |word: &String, task: &Task| {
+        [&*task.name, task.name.split('-').next().unwrap_or_default(), task.set].contains(&word.as_str())
+    };
     for word in words {
-        ensure!(tasks.iter().any(|task| means(word, task)), "no task's name starts with {word}");
+        ensure!(tasks.iter().any(|task| means(word, task)), "there is no task, kind or set named {word}");
     }
     tasks.retain(|task| words.is_empty() || words.iter().any(|word| means(word, task)));
     Ok(tasks)

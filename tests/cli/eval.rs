@@ -61,7 +61,7 @@ fn any_provider_is_scored_and_leaves_no_trace() {
     let totals: Vec<_> = report.lines().last().unwrap().split_whitespace().collect();
     assert_eq!(totals[..8], ["all", "1", "of", "2", "1", "30", "60", "7"]);
     assert!(!sandbox.path("~/.hako/projects").exists());
-    sandbox.run(&["eval", "nonesuch"]).ends(2, "no task's name starts with nonesuch");
+    sandbox.run(&["eval", "nonesuch"]).ends(2, "no task, kind or set named nonesuch");
 }
 
 #[test]

@@ -4,7 +4,7 @@ use std::fs;
 
 use serde_json::Value;
 
-use crate::support::{Sandbox, assert_has, fixture, real_model};
+use crate::support::{Sandbox, assert_has, fixture};
 
 #[test]
 fn a_foreign_file_is_converted_once_and_never_changed() {
@@ -76,16 +76,7 @@ fn a_users_text_cannot_close_its_turn() {
 #[test]
 #[ignore = "needs the real model"]
 fn the_real_model_answers_and_edits_offline() {
-    let sandbox = Sandbox::new();
-    sandbox
-        .run(&[
-            "gguf2mlf",
-            real_model().to_str().unwrap(),
-            "../home/.hako/models/small.mlf2",
-            "--quant",
-            "q8_0",
-        ])
-        .ok();
+    let sandbox = Sandbox::with_real_model();
     let answer =
         sandbox.feed(&["model", "run", "small", "--temp", "0", "-n", "20"], "What is the capital of France?");
     assert_has(&answer.ok().stdout, "Paris");

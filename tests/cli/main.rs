@@ -4,11 +4,14 @@
 
 mod agent;
 mod compaction;
+mod constraints;
 mod edits;
 mod eval;
 mod git;
+mod lead;
 mod local;
 mod permissions;
+mod prompt_cache;
 mod pull;
 mod sandbox;
 mod sessions;

@@ -38,6 +38,8 @@ pub struct DiskCache {
     folder: PathBuf,
     most_bytes: u64,
     root: Option<u128>,
+    /// Blocks after a damaged one go unread, and may be damaged too, so they are written again.
+    saw_damage: bool,
 }
 
 struct Block {
@@ -49,7 +51,7 @@ struct Block {
 impl DiskCache {
     /// One cache serves one model. The folder serves any number, in any number of processes.
     pub fn new(folder: PathBuf, most_bytes: u64) -> Self {
-        Self { folder, most_bytes, root: None }
+        Self { folder, most_bytes, root: None, saw_damage: false }
     }
 
     /// Leaves in `state` the longest start of `tokens` that either it or the disk has.
@@ -72,7 +74,10 @@ impl DiskCache {
                 }
                 if block.load(state, start).is_ok() {
                     state.truncate(start + shared(&block));
-                } else if fs::remove_file(&block.path).is_err() {
+                    continue;
+                }
+                self.saw_damage = true;
+                if fs::remove_file(&block.path).is_err() {
                     return;
                 }
             }
@@ -98,7 +103,7 @@ impl DiskCache {
             let relatives: Vec<_> = self.children(&names, parent).collect();
             parent = block.key;
             let stored = relatives.iter().find(|other| other.tokens.starts_with(tokens));
-            if stored.is_none_or(|stored| touch(&stored.path, used).is_err()) {
+            if self.saw_damage || stored.is_none_or(|stored| touch(&stored.path, used).is_err()) {
                 needed += block.size(state);
                 missing.push((block, start, used, relatives));
             }
@@ -109,13 +114,14 @@ impl DiskCache {
         self.trim(self.most_bytes - needed);
         for (block, start, used, relatives) in missing {
             if !proceed(start, state.tokens().len()) {
-                break;
+                return Ok(());
             }
             self.write(&block.path, used, |file| block.store(state, start, file))?;
             let is_outgrown =
                 |other: &&Block| other.key != block.key && block.tokens.starts_with(&other.tokens);
             relatives.iter().filter(is_outgrown).for_each(|other| _ = fs::remove_file(&other.path));
         }
+        self.saw_damage = false;
         // Another process may have filled the same room.
         self.trim(self.most_bytes);
         Ok(())

@@ -43,9 +43,9 @@ impl<'a> Ground<'a> {
             (Some(path), _) if !so_far("path").is_some_and(|path| path.is_closed) => {
                 self.leads_somewhere(&path, tool == EDIT)
             }
-            (Some(path), Some((start, old))) if !start.is_closed => self
-                .with_file(&path.text, |file| self.goes_on_in(file, &start.text, &old.text))
-                .unwrap_or(true),
+            (Some(path), Some((start, old))) if !start.is_closed => {
+                self.with_file(&path.text, |file| self.goes_on_in(file, &start.text, &old)).unwrap_or(true)
+            }
             _ => true,
         }
     }
@@ -73,7 +73,9 @@ impl<'a> Ground<'a> {
             name == ".."
                 || self.workspace.locate(&format!("{folder}{name}")).is_ok_and(|to| reads_freely(&to))
         };
-        names.iter().any(|name| name.starts_with(start) && is_open(name))
+        names.iter().any(|name| {
+            name.strip_prefix(start).is_some_and(|rest| path.may_go_on_with(rest)) && is_open(name)
+        })
     }
 
     fn names_in(&self, folder: &Path) -> Vec<String> {
@@ -87,14 +89,15 @@ impl<'a> Ground<'a> {
     }
 
     /// Until its `start` fits just one place, to steer `old` would be to choose the place for the model.
-    fn goes_on_in(&self, file: &Known, start: &str, old: &str) -> bool {
+    fn goes_on_in(&self, file: &Known, start: &str, old: &Value) -> bool {
         let is_placed = |at: &usize| !start.is_empty() && file.text.rfind(start) == Some(*at);
         let Some(place) = file.text.find(start).filter(is_placed) else { return true };
         let was_shown = |message: &Message| match message {
-            Message::Results(results) => results.iter().any(|result| result.text.contains(old)),
-            message => message.text().contains(old),
+            Message::Results(results) => results.iter().any(|result| result.text.contains(&old.text)),
+            message => message.text().contains(&old.text),
         };
-        file.text[place..].starts_with(old) && (file.is_whole || self.messages.iter().any(was_shown))
+        file.text[place..].strip_prefix(&old.text).is_some_and(|rest| old.may_go_on_with(rest))
+            && (file.is_whole || self.messages.iter().any(was_shown))
     }
 
     fn with_file<T>(&self, path: &str, look: impl FnOnce(&Known) -> T) -> Option<T> {

@@ -6,6 +6,8 @@
 mod grammar;
 mod ground;
 mod syntax;
+#[cfg(test)]
+mod tests;
 
 use std::cell::OnceCell;
 

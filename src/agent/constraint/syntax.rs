@@ -47,20 +47,29 @@ fn from_name(syntax: &CallSyntax, tools: &[Spec]) -> String {
 
 /// A string parameter of a call that is still being written.
 pub struct Value {
-    /// Without an unfinished escape or character.
     pub text: String,
+    /// The bytes after the text, of an escape or a character that is under way.
+    unfinished: Vec<u8>,
     pub is_closed: bool,
 }
 
 impl Value {
     /// Inside a string every quote is escaped, so the key can be found without parsing.
     pub fn of(call: &[u8], key: &str) -> Option<Self> {
-        let (call, mark) = (call.utf8_chunks().next()?.valid(), format!(r#""{key}": ""#));
-        let quoted = &call[call.find(&mark)? + mark.len() - 1..];
-        if let Some(Ok(text)) = serde_json::Deserializer::from_str(quoted).into_iter().next() {
-            return Some(Self { text, is_closed: true });
+        let (whole, mark) = (call.utf8_chunks().next()?.valid(), format!(r#""{key}": ""#));
+        let start = whole.find(&mark)? + mark.len() - 1;
+        if let Some(Ok(text)) = serde_json::Deserializer::from_str(&whole[start..]).into_iter().next() {
+            return Some(Self { text, unfinished: Vec::new(), is_closed: true });
         }
-        let closed = |end| serde_json::from_str(&format!("{}\"", quoted.get(..end)?)).ok();
-        (1..=quoted.len()).rev().find_map(closed).map(|text| Self { text, is_closed: false })
+        (start + 1..=whole.len()).rev().find_map(|end| {
+            let text = serde_json::from_str(&format!("{}\"", whole.get(start..end)?)).ok()?;
+            Some(Self { text, unfinished: call[end..].into(), is_closed: false })
+        })
+    }
+
+    /// Whether what is unfinished can become the start of `rest`.
+    pub fn may_go_on_with(&self, rest: &str) -> bool {
+        let spelled = serde_json::json!(rest[..rest.ceil_char_boundary(1)]).to_string();
+        spelled.as_bytes()[1..].starts_with(&self.unfinished)
     }
 }

@@ -18,6 +18,8 @@ use crate::{
     message::{Message, Transcript},
 };
 use background::{Background, Engine};
+#[cfg(test)]
+pub use dialect::DIALECTS;
 use dialect::Dialect;
 use prompt::Prompt;
 
@@ -35,6 +37,7 @@ pub struct Local {
     /// Marks this model's transcripts.
     writer: String,
     sampling: Sampling,
+    seeds: fastrand::Rng,
     drafts: bool,
     forces: bool,
 }
@@ -64,6 +67,7 @@ impl Local {
             engine: Background::new(Engine { state, disk: disk_cache(settings)? }),
             writer: format!("{:016x}", model.tokenizer().fingerprint()),
             sampling,
+            seeds: settings.seed.map_or_else(fastrand::Rng::new, fastrand::Rng::with_seed),
             drafts: settings.uses(Technique::Drafts),
             forces: settings.uses(Technique::ForcedText),
             model,
@@ -144,7 +148,7 @@ impl Provider for Local {
         let generation = Generation {
             prompt,
             sampling: &self.sampling,
-            seed: fastrand::u64(..),
+            seed: self.seeds.u64(..),
             max_tokens: usize::MAX,
             drafts: self.drafts,
             forces: self.forces,

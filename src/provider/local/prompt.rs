@@ -170,14 +170,23 @@ mod tests {
                 }),
                 Message::Results(vec![CallResult { call_id: "1".into(), text: "R".into() }]),
             ];
-            let render = |messages, writer| {
+            let dialect = Dialect::of(&model.header().info).unwrap();
+            let render = |messages: &[Message], writer| {
                 let request = Request { system: "S", tools: &[], messages, opening: "" };
-                Prompt::new(&model, Dialect::of(&model.header().info).unwrap(), &request, writer).for_reply()
+                Prompt::new(&model, dialect, &request, writer).for_reply()
             };
             let text = render(&messages, "other")
                 .into_iter()
                 .map(|token| model.tokenizer().bytes(token))
                 .collect::<Vec<_>>();
+            let request = Request { system: "S", tools: &[], messages: &[], opening: "" };
+            let whole = render(&[Message::User("in the theory".into())], "");
+            let drafts = (0..=13)
+                .map(|typed| Prompt::new(&model, dialect, &request, "").for_draft(&"in the theory"[..typed]));
+            let drafts: Vec<_> = drafts.collect();
+            assert!(
+                drafts.iter().all(|draft| whole.starts_with(draft)) && drafts[13].len() > drafts[0].len()
+            );
             assert_eq!(String::from_utf8(text.concat()).unwrap(), expected);
             assert!(
                 render(&messages, "ours")

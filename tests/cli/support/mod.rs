@@ -2,6 +2,7 @@ pub mod chat;
 pub mod http;
 pub mod hub;
 pub mod pty;
+pub mod puppet;
 
 use std::{
     env, fs,
@@ -125,6 +126,24 @@ impl Sandbox {
     /// The files of every session, in order of age.
     pub fn sessions(&self) -> Vec<PathBuf> {
         self.sh("ls -tr ~/.hako/projects/*/sessions/*.jsonl").lines().map(PathBuf::from).collect()
+    }
+
+    /// Installs the real model as `small`.
+    pub fn with_real_model() -> Self {
+        let sandbox = Self::new().traced();
+        let output = "../home/.hako/models/small.mlf2";
+        sandbox.run(&["gguf2mlf", real_model().to_str().unwrap(), output, "--quant", "q8_0"]).ok();
+        sandbox
+    }
+
+    pub fn traced(self) -> Self {
+        self.with("HAKO_TRACE", "../trace")
+    }
+
+    /// What a local model has read and written since this was last called, reply by reply.
+    pub fn take_trace(&self) -> Vec<serde_json::Value> {
+        let lines = self.sh("cat ../trace && rm ../trace");
+        lines.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
     }
 
     /// One trusted turn, with commands approved.
