@@ -65,8 +65,7 @@ pub struct Forced {
 /// Chooses tokens under a constraint. Only a token likely enough to be a candidate is looked at.
 pub struct Mask<'a> {
     model: &'a Model,
-    /// Each token's first two bytes.
-    heads: Vec<u16>,
+    heads: &'a [u16],
     /// Whether a head is admitted at this step, once that has been asked. Where few tokens are valid,
     /// this rules out the rest without the constraint seeing them.
     verdicts: Vec<Option<bool>>,
@@ -74,7 +73,7 @@ pub struct Mask<'a> {
 
 impl<'a> Mask<'a> {
     pub fn new(model: &'a Model) -> Self {
-        Self { model, heads: Vec::new(), verdicts: Vec::new() }
+        Self { model, heads: &[], verdicts: Vec::new() }
     }
 
     pub fn choose(
@@ -90,45 +89,44 @@ impl<'a> Mask<'a> {
         sampler.read(logits)?;
         let top = sampler.rank(f32::NEG_INFINITY, |token| self.admits(constraint, token));
         let top = top.ok_or(crate::Error::NoValidToken)?;
-        if constraint.steers() {
-            let tokenizer = self.model.tokenizer();
-            let preferred =
-                |token| self.admits(constraint, token) && constraint.prefers(tokenizer.bytes(token));
-            if sampler.rank(top - LEEWAY.ln(), preferred).is_none() {
-                constraint.back_out();
-                sampler.rank(f32::NEG_INFINITY, |token| self.admits(constraint, token));
-            }
+        let (tokenizer, bar) = (self.model.tokenizer(), top - LEEWAY.ln());
+        let is_preferred = |token| constraint.prefers(tokenizer.bytes(token));
+        // What is preferred may be likely enough and yet not among the candidates.
+        if constraint.steers()
+            && !sampler.keep(bar, is_preferred)
+            && sampler.rank(bar, |token| self.admits(constraint, token) && is_preferred(token)).is_none()
+        {
+            constraint.back_out();
+            sampler.rank(f32::NEG_INFINITY, |token| self.admits(constraint, token));
         }
         Ok(sampler.pick())
     }
 
     fn reset(&mut self, vocabulary: usize) {
-        if self.heads.is_empty() {
-            let head = |token| match *self.model.tokenizer().bytes(token) {
-                [first, second, ..] => u16::from_le_bytes([first, second]),
-                _ => UNHEADED,
-            };
-            self.heads = (0..vocabulary as Token).map(head).collect();
-            self.model
-                .header()
-                .info
-                .stop_tokens
-                .iter()
-                .for_each(|&stop| self.heads[stop as usize] = UNHEADED);
-        }
+        let model = self.model;
+        let head = |token| match *model.tokenizer().bytes(token) {
+            [first, second, ..] if !model.header().info.stop_tokens.contains(&token) => {
+                u16::from_le_bytes([first, second])
+            }
+            _ => UNHEADED,
+        };
+        self.heads = model.token_heads.get_or_init(|| (0..vocabulary as Token).map(head).collect());
         self.verdicts.clear();
         self.verdicts.resize(1 << u16::BITS, None);
         self.verdicts[usize::from(UNHEADED)] = Some(true);
     }
 
-    #[inline]
+    #[inline(always)]
     fn admits(&mut self, constraint: &dyn Constraint, token: Token) -> bool {
-        let head = self.heads[token as usize];
-        *self.verdicts[usize::from(head)].get_or_insert_with(|| constraint.admits(&head.to_le_bytes()))
-            && self.admits_whole(constraint, token)
+        self.verdicts[usize::from(self.heads[token as usize])] != Some(false) && self.ask(constraint, token)
     }
 
-    fn admits_whole(&self, constraint: &dyn Constraint, token: Token) -> bool {
+    #[cold]
+    fn ask(&mut self, constraint: &dyn Constraint, token: Token) -> bool {
+        let head = self.heads[token as usize];
+        if !*self.verdicts[usize::from(head)].get_or_insert_with(|| constraint.admits(&head.to_le_bytes())) {
+            return false;
+        }
         if self.model.header().info.stop_tokens.contains(&token) {
             return constraint.may_end();
         }

@@ -108,6 +108,12 @@ impl Sampler {
         self.candidates.first().map(|&(_, logit)| logit)
     }
 
+    /// Drops the other candidates, and says whether any is left.
+    pub fn keep(&mut self, bar: f32, is_kept: impl Fn(Token) -> bool) -> bool {
+        self.candidates.retain(|&(token, logit)| logit > bar && is_kept(token));
+        !self.candidates.is_empty()
+    }
+
     /// One of the candidates.
     pub fn pick(&mut self) -> Token {
         self.narrow();

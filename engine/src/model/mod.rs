@@ -6,7 +6,7 @@ mod limits;
 mod state;
 mod weights;
 
-use std::{os::unix::fs::MetadataExt, path::Path};
+use std::{os::unix::fs::MetadataExt, path::Path, sync::OnceLock};
 
 use memmap2::Mmap;
 
@@ -27,6 +27,8 @@ pub struct Model {
     tokenizer: Tokenizer,
     weights: Weights,
     stamp: Option<String>,
+    /// Each token's first two bytes, once a constraint has needed them.
+    pub(crate) token_heads: OnceLock<Vec<u16>>,
 }
 
 impl Model {
@@ -41,7 +43,13 @@ impl Model {
     pub(crate) fn from_image(image: Mmap, path: &Path) -> Result<Self> {
         let (header, vocabulary, data_start) = mlf2::read(&image).in_file(path)?;
         let tokenizer = Tokenizer::new(vocabulary, header.info.splitter);
-        Ok(Self { weights: Weights::new(image, data_start, &header), header, tokenizer, stamp: None })
+        Ok(Self {
+            weights: Weights::new(image, data_start, &header),
+            header,
+            tokenizer,
+            stamp: None,
+            token_heads: OnceLock::new(),
+        })
     }
 
     /// Changes whenever the model's file does. A model that was tiled in memory has none.

@@ -1,54 +1,60 @@
 //! A regular expression as a constraint: the text must be the start of a match.
 
-use std::rc::Rc;
+use std::{cell::RefCell, rc::Rc};
 
 use hako_engine::{Constraint, Forced};
 use regex_automata::{
     Anchored,
-    dfa::{Automaton, StartKind, dense::DFA},
-    util::{primitives::StateID, start},
+    hybrid::{
+        LazyStateID,
+        dfa::{Cache, DFA},
+    },
+    util::start,
 };
 
 /// Ends a pattern after which the model is free.
 pub const ANYTHING: &str = "(?s:.*)";
+const NEVER_FULL: &str = "the cache of states has no limit";
 
+/// Its states are made as they are reached, because a call visits few of them.
 #[derive(Clone)]
 pub struct Grammar {
-    automaton: Rc<DFA<Vec<u32>>>,
-    state: StateID,
+    automaton: Rc<(DFA, RefCell<Cache>)>,
+    state: LazyStateID,
     tags: &'static [&'static str],
 }
 
 impl Grammar {
     /// `tags` are the parts of the pattern that are markup.
     pub fn new(pattern: &str, tags: &'static [&'static str]) -> Self {
-        let settings = DFA::config().start_kind(StartKind::Anchored).accelerate(false);
-        let automaton = DFA::builder().configure(settings).build(&format!("(?:{pattern})$"));
-        let automaton = Rc::new(automaton.expect("a valid pattern"));
-        let state = automaton.start_state(&start::Config::new().anchored(Anchored::Yes));
-        Self { state: state.expect("an anchored start"), automaton, tags }
+        let settings = DFA::config().cache_capacity(usize::MAX);
+        let automaton =
+            DFA::builder().configure(settings).build(&format!("(?:{pattern})$")).expect("a valid pattern");
+        let mut cache = automaton.create_cache();
+        let state = automaton.start_state(&mut cache, &start::Config::new().anchored(Anchored::Yes));
+        Self { state: state.expect(NEVER_FULL), automaton: Rc::new((automaton, RefCell::new(cache))), tags }
     }
 
-    fn after(&self, from: StateID, bytes: &[u8]) -> Option<StateID> {
-        let step = |state, &byte| {
-            Some(self.automaton.next_state(state, byte)).filter(|&next| !self.automaton.is_dead_state(next))
-        };
-        bytes.iter().try_fold(from, step)
+    fn after(&self, from: LazyStateID, bytes: &[u8]) -> LazyStateID {
+        let (automaton, cache) = &*self.automaton;
+        let cache = &mut cache.borrow_mut();
+        bytes.iter().fold(from, |state, &byte| automaton.next_state(cache, state, byte).expect(NEVER_FULL))
     }
 
-    fn is_complete(&self, state: StateID) -> bool {
-        self.automaton.is_match_state(self.automaton.next_eoi_state(state))
+    fn is_complete(&self, state: LazyStateID) -> bool {
+        let (automaton, cache) = &*self.automaton;
+        automaton.next_eoi_state(&mut cache.borrow_mut(), state).expect(NEVER_FULL).is_match()
     }
 
     /// Whether the text so far has left the pattern.
     pub fn is_broken(&self) -> bool {
-        self.automaton.is_dead_state(self.state)
+        self.state.is_dead()
     }
 }
 
 impl Constraint for Grammar {
     fn advance(&mut self, bytes: &[u8]) {
-        self.state = bytes.iter().fold(self.state, |state, &byte| self.automaton.next_state(state, byte));
+        self.state = self.after(self.state, bytes);
     }
 
     fn binds(&self) -> bool {
@@ -56,7 +62,7 @@ impl Constraint for Grammar {
     }
 
     fn admits(&self, bytes: &[u8]) -> bool {
-        self.after(self.state, bytes).is_some()
+        !self.after(self.state, bytes).is_dead()
     }
 
     fn may_end(&self) -> bool {
@@ -66,7 +72,9 @@ impl Constraint for Grammar {
     fn forced(&self) -> Forced {
         let (mut state, mut bytes) = (self.state, Vec::new());
         let is_last = loop {
-            let mut ways = (0..=u8::MAX).filter_map(|byte| Some((byte, self.after(state, &[byte])?)));
+            let mut ways = (0..=u8::MAX)
+                .map(|byte| (byte, self.after(state, &[byte])))
+                .filter(|(_, next)| !next.is_dead());
             match (ways.next(), ways.next()) {
                 (Some((byte, next)), None) if !self.is_complete(state) => {
                     bytes.push(byte);

@@ -1,6 +1,6 @@
 //! Valid calls, as patterns in a model's own syntax.
 
-use std::sync::LazyLock;
+use std::{cell::RefCell, collections::HashMap, sync::LazyLock};
 
 use regex::{Regex, escape};
 
@@ -17,7 +17,7 @@ const INTEGER: &str = "(?:0|[1-9][0-9]{0,8})";
 pub fn tagged(syntax: &CallSyntax, tools: &[Spec]) -> Grammar {
     let call = format!("{}{}", escape(HEAD), from_name(syntax, tools));
     let [before, between, after] = syntax.marks.map(escape);
-    Grammar::new(&format!("{before}{call}(?:{between}{call})*{after}"), &CALL_TAGS)
+    compiled(format!("{before}{call}(?:{between}{call})*{after}"), &CALL_TAGS)
 }
 
 /// If a reply starts like a call without tags: the grammar from the tool's name on, and that part of it.
@@ -29,7 +29,15 @@ pub fn bare<'a>(reply: &'a str, syntax: &CallSyntax, tools: &[Spec]) -> Option<(
     let (opening, call) = (OPENING.captures(reply)?, from_name(syntax, tools));
     // A call in a code block may be an example, with an explanation to come.
     let rest = if opening[1].is_empty() { format!("(?:\n{}{call})*", escape(HEAD)) } else { ANYTHING.into() };
-    Some((Grammar::new(&format!("{call}{rest}"), &[]), &reply[opening[0].len()..]))
+    Some((compiled(format!("{call}{rest}"), &[]), &reply[opening[0].len()..]))
+}
+
+/// There are only a few patterns, and compiling one costs more than all the masking of a short call.
+fn compiled(pattern: String, tags: &'static [&'static str]) -> Grammar {
+    thread_local!(static KNOWN: RefCell<HashMap<String, Grammar>> = RefCell::default());
+    KNOWN.with_borrow_mut(|known| {
+        known.entry(pattern).or_insert_with_key(|pattern| Grammar::new(pattern, tags)).clone()
+    })
 }
 
 /// Parameters come in the schema's order, so that a path is known before the text to be found in it.
