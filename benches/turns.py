@@ -242,7 +242,7 @@ def techniques(place: Place) -> list[Row]:
         variants[f"Tool calls, without {name}"] = f"edit_form = 'tools'\nwithout = '{name}'"
     rows = []
     for label, settings in variants.items():
-        printed = place.run("eval", "--json", "--limit", "15", settings=settings)[0]
+        printed = place.run("eval", "--json", "--limit", "20", settings=settings)[0]
         rows.append({"Run": label} | totals([json.loads(line) for line in printed.splitlines()]))
         print(rows[-1], file=sys.stderr)
     return rows

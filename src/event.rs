@@ -43,7 +43,7 @@ pub struct Usage {
     pub written: usize,
     pub reading: Duration,
     pub writing: Duration,
-    /// Calls and edits that could not be read.
+    /// Calls that could not be read, and edits that were cut off or incomplete.
     pub malformed: usize,
 }
 

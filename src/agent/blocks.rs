@@ -44,7 +44,8 @@ impl Agent {
             return Ok(None);
         }
         let mut reports = Vec::new();
-        let applied = actions(reply, task, &self.workspace).and_then(|actions| {
+        let actions = actions(reply, task, &self.workspace).inspect_err(|_| self.usage.malformed += 1);
+        let applied = actions.and_then(|actions| {
             actions.iter().try_for_each(|action| {
                 self.perform(action, front).map(|outcome| reports.push(outcome.report))
             })

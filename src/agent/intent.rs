@@ -1,7 +1,10 @@
 //! What a request is for, judged by its words. This only guides models that retype whole files, and
 //! a request that it cannot judge is left to the model.
 
-use super::named::{bare_name, looks_like_a_file};
+use super::{
+    clues::code_names,
+    named::{bare_name, looks_like_a_file},
+};
 use crate::{
     words::{is_among, mentions_any},
     workspace::Place,
@@ -17,7 +20,7 @@ const CHANGING: &str = "change fix set update rename replace make edit modify co
     enable disable swap";
 const SHRINKING: &str = "remove delete drop strip simplify shorten rewrite refactor clean sort \
     reformat format merge deduplicate";
-/// "It should ..." asks for a change, unless it is about what a person should do.
+/// "a.py should ..." asks for a change, unless it is about what a person should do.
 const DEMANDS: &str = "should must";
 const PEOPLE: &str = "i we you";
 
@@ -79,6 +82,7 @@ impl Intent {
     }
 
     pub fn of(request: &str) -> Self {
+        let names_code = !code_names(request).is_empty();
         let request = request.to_lowercase().replace(" and fix ", ", fix ");
         // A clause's first real word carries it: "In a.py, change ..." or "a.py crashes. Fix it".
         let words = request.split_inclusive(char::is_whitespace).collect::<Vec<_>>();
@@ -108,13 +112,16 @@ impl Intent {
         let first_file = words.iter().position(|word| looks_like_a_file(bare_name(word.trim())));
         let into_a_file =
             first_file.is_some_and(|at| at > 0 && is_among("in into to inside", words[at - 1].trim()));
+        let is_a_demand = (names_code || first_file.is_some())
+            && mentions_any(&request, DEMANDS)
+            && !mentions_any(&request, PEOPLE);
         match first {
             Some(Self::Ask) if intents.any(|intent| intent != Self::Ask) => Self::Unclear,
             Some(Self::Add | Self::Change) if shrinks() => Self::Shrink,
             Some(Self::Create) if into_a_file => Self::Add,
             Some(intent) => intent,
             None if request.trim_end().ends_with('?') => Self::Ask,
-            None if mentions_any(&request, DEMANDS) && !mentions_any(&request, PEOPLE) => Self::Change,
+            None if is_a_demand => Self::Change,
             None => Self::Unclear,
         }
     }
@@ -142,6 +149,7 @@ mod tests {
             ("Find the bug and fix it", Unclear),
             ("a.py must exit with 2", Change),
             ("maybe we should look at a.py", Unclear),
+            ("that should do", Unclear),
             ("convert a.py to Go", Unclear),
             ("ändere den Port in config.py", Unclear),
         ] {

@@ -251,12 +251,11 @@ impl Agent {
             || (task.accepts_files && task.opening.is_none() && heard.prose.contains("```"));
         match heard.malformed {
             _ if heard.cut_off && (has_edits || heard.malformed.is_some()) => {
-                return Ok(self.correct(&anyhow!(CUT_OFF), front));
+                return Ok(self.reject(&anyhow!(CUT_OFF), front));
             }
             Some(mistake) => {
-                self.usage.malformed += 1;
                 let mistake = anyhow!("That call could not be read: {mistake}. Send it again as valid JSON.");
-                return Ok(self.correct(&mistake, front));
+                return Ok(self.reject(&mistake, front));
             }
             None if heard.cut_off => {
                 bail!("the reply was cut off at the model's length limit, and no file was written from it")
@@ -268,7 +267,7 @@ impl Agent {
         }
         let actions = match whole_file::actions(&heard.prose, task, &self.workspace) {
             Ok(actions) => actions,
-            Err(mistake) => return Ok(self.correct(&mistake, front)),
+            Err(mistake) => return Ok(self.reject(&mistake, front)),
         };
         if actions.is_empty() {
             let wanted_a_file = !matches!(task.intent, Intent::Ask | Intent::Unclear);
@@ -306,6 +305,12 @@ impl Agent {
 
     fn note(&mut self, text: String) {
         self.session.record(Record::Note { text });
+    }
+
+    /// Sends back a reply that is malformed.
+    fn reject(&mut self, mistake: &anyhow::Error, front: &mut dyn Frontend) -> Next {
+        self.usage.malformed += 1;
+        self.correct(mistake, front)
     }
 
     fn correct(&mut self, mistake: &anyhow::Error, front: &mut dyn Frontend) -> Next {

@@ -15,7 +15,7 @@ use crate::{
     config::{Policy, Settings},
     event::{Answer, Approval, Event, Frontend, Usage},
     interrupt,
-    permit::Permissions,
+    permit::{Permissions, seal},
     process::{self, Job, Until},
     session::Session,
     workspace::Workspace,
@@ -73,7 +73,7 @@ impl<'a> Evaluation<'a> {
 
     /// `watcher` is shown the work.
     pub fn attempt(&self, task: &Task, watcher: Option<&mut dyn Frontend>) -> Result<Attempt> {
-        let folder = &self.scratch.path().join(&task.name);
+        let folder = &self.scratch.path().canonicalize()?.join(&task.name);
         task.lay_out(folder)?;
         let (began, mut front) = (Instant::now(), Unattended { watcher, usage: Usage::default() });
         let answer = interrupt::after(self.time_limit, || match &self.solver {
@@ -81,6 +81,7 @@ impl<'a> Evaluation<'a> {
             Solver::Command(line) => ask_command(line, task, folder, &mut front),
         });
         let time = began.elapsed();
+        seal::discard_all(folder);
         interrupt::check()?;
         let failure = match answer {
             None => Some(format!("it took more than {} s", self.time_limit.as_secs())),

@@ -107,6 +107,11 @@ impl Drop for Seal {
     }
 }
 
+/// For a scratch project that is about to be removed.
+pub fn discard_all(project: &Path) {
+    _ = record("seals", project).map(std::fs::remove_dir_all);
+}
+
 /// What commands have changed, and the user has not approved.
 pub struct Tampering {
     /// The files' names, as a list in prose.

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use crate::support::{
     Sandbox, assert_has,
-    chat::{Chat, edit, raw_call, say},
+    chat::{Chat, edit, raw_call, say, shell},
     http::response,
 };
 
@@ -54,13 +54,14 @@ fn any_provider_is_scored_and_leaves_no_trace() {
     let last =
         response(200, "", format!("data: {}\n\ndata: [DONE]\n\n", json!({ "choices": [], "usage": usage })));
     let broken = raw_call("edit_file", "{\"path\": ", "tool_calls");
-    let (_chat, sandbox) = Chat::start([broken, edit("settings.py", "4.5", "5.9"), last, say("Perhaps.")]);
+    let (_chat, sandbox) =
+        Chat::start([broken, shell("true"), edit("settings.py", "4.5", "5.9"), last, say("Perhaps.")]);
     let sandbox = sandbox.with("PATH", env!("PATH"));
     let report = sandbox.run(&["eval", "change-fee", "talk-git"]).ok().stdout;
     assert_has(&report, "FAILED: the answer is wrong");
     let totals: Vec<_> = report.lines().last().unwrap().split_whitespace().collect();
     assert_eq!(totals[..8], ["all", "1", "of", "2", "1", "30", "60", "7"]);
-    assert!(!sandbox.path("~/.hako/projects").exists());
+    assert_eq!(sandbox.sh("find ~/.hako -mindepth 2"), "");
     sandbox.run(&["eval", "nonesuch"]).ends(2, "no task, kind or set named nonesuch");
 }
 
