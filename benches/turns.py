@@ -4,7 +4,6 @@ Start it with `benches/run.sh turns`. It prints Markdown tables.
 """
 
 import argparse
-import inspect
 import json
 import os
 import pty
@@ -15,7 +14,6 @@ import signal
 import subprocess
 import sys
 import tempfile
-import textwrap
 import time
 import urllib.error
 from collections.abc import Callable, Iterator
@@ -31,9 +29,7 @@ from engines import HAKO, PEERS, Report
 from table import Row, model_file, print_table
 
 TECHNIQUES = ["drafts", "forced-text", "disk-cache", "search", "steps", "excerpts", "plans"]
-NGRAM = "--spec-type ngram-simple --spec-ngram-simple-size-n 3 --spec-ngram-simple-size-m 24"
-SERVERS = {"llama.cpp": "llama-server", "llama.cpp, n-gram": f"llama-server {NGRAM}"}
-REWRITE = "In wrap.py, change the message about an invalid width to say 'bad width'."
+REWRITE = 'In orders.py, change the message "the id is missing" to "no id".'
 PROSE = [
     "Write a long story about a lighthouse keeper.",
     "Explain in detail how a bill becomes a law.",
@@ -135,21 +131,26 @@ def rate(replies: list[Report]) -> float:
 
 
 def writing(place: Place, servers: dict[str, str]) -> list[Row]:
-    source = textwrap.dedent(inspect.getsource(textwrap.TextWrapper._wrap_chunks)).splitlines(keepends=True)
-    function = "".join([line for line in source if line.strip() and not line.strip().startswith("#")][:60])
-
     def rewrite() -> list[Report]:
-        (place.folder / "project/wrap.py").write_text(function)
-        return place.ask(REWRITE)[:1]
+        function, file = Path(__file__).with_name("function.txt").read_text(), place.folder / "project/orders.py"
+        file.write_text(function)
+        replies = place.ask(REWRITE, "without = 'excerpts'")  # Or it would retype just the one line.
+        if file.read_text() != function.replace("the id is missing", "no id"):
+            sys.exit("the function was not rewritten as asked")
+        return replies
 
     def evaluation() -> list[Report]:
         return [reply for reply in place.run("eval")[1] if len(reply["written_tokens"]) > 1]
 
     rows = []
-    for label, work, runs in (("Rewriting a 60-line function", rewrite, 3), ("All of `hako eval`", evaluation, 1)):
+    for label, work, runs in (("Rewriting a 60-line function", rewrite, 2), ("All of `hako eval`", evaluation, 1)):
         for name, command in servers.items():
-            with server(command, place.model) as replay:
-                pairs = [(rate(ours := work()), rate([replay(reply) for reply in ours])) for _ in range(runs)]
+            pairs = []
+            for _ in range(runs):
+                ours = work()
+                # Afresh, because a server may draft from its earlier replies.
+                with server(command, place.model) as replay:
+                    pairs.append((rate(ours), rate([replay(reply) for reply in ours])))
             best, theirs = map(max, zip(*pairs, strict=True))
             row = {"Output": label, "Tokens": str(sum(len(reply["written_tokens"]) for reply in ours)), "Peer": name}
             rows.append(row | {"hako": f"{best:.0f}", "The peer": f"{theirs:.1f}", "Ratio": f"{best / theirs:.1f}"})
@@ -260,9 +261,11 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=["writing", *parts], help=f"of writing, {', '.join(parts)}")
     parser.add_argument("--model", default="smollm2-1.7b")
-    parser.add_argument("--server", nargs=2, action="append", metavar=("NAME", "'PATH FLAGS'"))
+    parser.add_argument("--server", nargs=2, action="append", default=[], metavar=("NAME", "'PATH FLAGS'"))
     options = parser.parse_args()
-    parts["writing"] = lambda place: writing(place, dict(options.server or SERVERS))
+    parts["writing"] = lambda place: writing(place, dict(options.server))
+    if "writing" in options.parts and not options.server:
+        parser.error("writing needs a --server: a llama-server that was built for this CPU")
     (PEERS / "models").mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=PEERS) as folder:
         place = Place(Path(folder), model_file(options.model).resolve())

@@ -32,3 +32,8 @@ pub fn replace_word(text: &[u8], old: &str, new: &str) -> Vec<u8> {
     let word = Regex::new(&format!(r"\b{}\b", regex::escape(old))).expect("a valid pattern");
     word.replace_all(text, NoExpand(new.as_bytes())).into_owned()
 }
+
+/// What stands in backticks or double quotes.
+pub fn quotations(text: &str) -> impl Iterator<Item = &str> {
+    ['`', '"'].into_iter().flat_map(|quote| text.split(quote).skip(1).step_by(2))
+}

@@ -1,8 +1,8 @@
-//! The one definition in a long file that a request is about. A small model that retypes all of such a file
+//! The one definition or line in a long file that a request is about. A small model that retypes all of such a file
 //! takes long over it, and changes lines that it should not.
 
-use super::clues;
-use crate::words::mentions_any;
+use super::{clues, intent::Intent};
+use crate::words::{mentions_any, quotations};
 
 /// A shorter file is retyped whole, so that the change may also touch its imports.
 const MIN_FILE_BYTES: usize = 1500;
@@ -14,6 +14,9 @@ pub fn about<'a>(request: &str, text: &'a str) -> Option<&'a str> {
     if text.len() < MIN_FILE_BYTES || mentions_any(request, WIDER) {
         return None;
     }
+    if let Some(line) = quoted_line(request, text).filter(|_| Intent::of(request) == Intent::Change) {
+        return Some(block(&text[line..]));
+    }
     let (terms, names) = (clues::terms(request), clues::code_names(request));
     let starts = |names: &[&str], code_names| clues::definitions_in(text, names, code_names);
     let starts =
@@ -21,6 +24,15 @@ pub fn about<'a>(request: &str, text: &'a str) -> Option<&'a str> {
     // A class may be named along with its method, but two separate things need the whole file.
     let (&last, outer) = starts.split_last()?;
     outer.iter().all(|&start| start + block(&text[start..]).len() > last).then(|| block(&text[last..]))
+}
+
+/// Where the line starts that a request quotes from, if its quotations occur just once among them.
+fn quoted_line(request: &str, text: &str) -> Option<usize> {
+    let mut places = quotations(request)
+        .filter(|quoted| quoted.contains(' '))
+        .flat_map(|quoted| text.match_indices(quoted));
+    let (at, _) = places.next().filter(|_| places.next().is_none())?;
+    Some(text[..at].rfind('\n').map_or(0, |end| end + 1))
 }
 
 /// The first line of `text`, the deeper ones after it, and those that close its brackets.
@@ -65,6 +77,8 @@ mod tests {
             ("Fix Box.put_in", Some("    def put_in(\n        self,\n    ):\n        a\n\n        b\n")),
             ("Make Box weigh less", Some("    def weigh(self):\n        c\n")),
             ("open_lid is too slow", Some("fn open_lid() {\n    d\n}\n")),
+            ("Change `other() {` to take a path", Some("fn other() {}\n")),
+            ("Change `// filler` to `// x`", None),
             ("Check LIMIT in open_lid", None),
             ("Log the calls of open_lid", None),
             ("Fix the typo", None),

@@ -5,7 +5,7 @@ use std::path::Path;
 use super::intent::Intent;
 use crate::{
     permit::reads_freely,
-    words::is_among,
+    words::{is_among, quotations},
     workspace::{Place, Workspace},
 };
 
@@ -24,8 +24,9 @@ impl Named {
     pub fn in_request(request: &str, intent: Intent, workspace: &Workspace) -> Self {
         let mut named = Self::default();
         // Quotes let a name hold spaces.
-        let quoted = ['`', '"'].into_iter().flat_map(|quote| request.split(quote).skip(1).step_by(2));
-        let names = quoted.filter(|name| name.contains(' ')).chain(request.split_whitespace().map(bare_name));
+        let names = quotations(request)
+            .filter(|name| name.contains(' '))
+            .chain(request.split_whitespace().map(bare_name));
         for name in names.filter(|name| !name.is_empty()) {
             let Ok(place) = workspace.locate(name) else { continue };
             let list = match workspace.has_file(&place) {
