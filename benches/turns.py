@@ -28,7 +28,7 @@ import numpy as np
 from engines import HAKO, PEERS, Report
 from table import Row, model_file, print_table
 
-TECHNIQUES = ["drafts", "forced-text", "disk-cache", "search", "steps", "excerpts", "plans"]
+TECHNIQUES = ["drafts", "disk-cache", "search", "steps", "excerpts", "plans"]
 REWRITE = 'In orders.py, change the message "the id is missing" to "no id".'
 PROSE = [
     "Write a long story about a lighthouse keeper.",
@@ -228,23 +228,31 @@ def masking(place: Place) -> list[Row]:
     write_caller(caller.model)
     settings = "max_steps = 3\ntemperature = 1\npermissions.level = 'read-only'\nwithout = 'drafts'\nseed = "
     replies = [reply for seed in range(20) for reply in caller.ask("go", settings + str(seed))]
-    calls = [reply for reply in replies if reply["written"].endswith("</tool_call>")]
-    passes = sum(reply["passes"] for reply in calls)
-    cost = sum(reply["choosing_seconds"] for reply in calls) / passes
+    finished = [reply for reply in replies if reply["written"].endswith("</tool_call>")]
+    passes = sum(reply["passes"] for reply in finished)
+    cost = sum(reply["choosing_seconds"] for reply in finished) / passes
     step = 1 / engines.hako(engines.Job(model_file("qwen2.5-3b"), 512, len(os.sched_getaffinity(0))))["decode"]
-    row = {"Replies": str(len(calls)), "Steps": str(passes), "Masking and sampling a step": f"{1e6 * cost:.0f} µs"}
+    row = {"Replies": str(len(finished)), "Steps": str(passes), "Masking and sampling a step": f"{1e6 * cost:.0f} µs"}
     return [row | {"Qwen2.5-3B's step": f"{1000 * step:.1f} ms", "Share": f"{cost / step:.1%}"}]
 
 
 def techniques(place: Place) -> list[Row]:
-    variants = {"hako": ""} | {f"Without {name}": f"without = '{name}'" for name in TECHNIQUES}
-    variants["Tool calls"] = "edit_form = 'tools'\n"
-    for name in ("forced-text", "constraints"):
-        variants[f"Tool calls, without {name}"] = f"edit_form = 'tools'\nwithout = '{name}'"
+    return switched_off(place, TECHNIQUES, "")
+
+
+def calls(place: Place) -> list[Row]:
+    """The model fails at nearly every task in this form, and slowly, so it gets only some."""
+    return switched_off(place, ["forced-text", "constraints"], "edit_form = 'tools'\n", "held-out")
+
+
+def switched_off(place: Place, names: list[str], settings: str, *tasks: str) -> list[Row]:
     rows = []
-    for label, settings in variants.items():
-        printed = place.run("eval", "--json", "--limit", "20", settings=settings)[0]
-        rows.append({"Run": label} | totals([json.loads(line) for line in printed.splitlines()]))
+    for name in ["", *names]:
+        printed, replies = place.run(
+            "eval", "--json", "--limit", "30", *tasks, settings=f"{settings}without = [{name!r}]"
+        )
+        row = {"Without": name or "Nothing"} | totals([json.loads(line) for line in printed.splitlines()])
+        rows.append(row | {"Passes": str(sum(reply["passes"] for reply in replies))})
         print(rows[-1], file=sys.stderr)
     return rows
 
@@ -257,7 +265,7 @@ def totals(tasks: list[Report]) -> Row:
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (prose, waiting, interrupts, masking, techniques)}
+    parts = {part.__name__: part for part in (prose, waiting, interrupts, masking, techniques, calls)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=["writing", *parts], help=f"of writing, {', '.join(parts)}")
     parser.add_argument("--model", default="smollm2-1.7b")
