@@ -53,7 +53,9 @@ impl Constraint for Form {
     fn admits(&self, bytes: &[u8]) -> bool {
         let text = [&self.0, bytes].concat();
         let (digits, rest) = text.split_at(text.len().min(4));
-        digits.iter().all(u8::is_ascii_digit) && ENDING.as_bytes().starts_with(rest)
+        // So that the ending starts with a token of its own.
+        let stops_short = self.0.len() >= 4 || rest.is_empty();
+        stops_short && digits.iter().all(u8::is_ascii_digit) && ENDING.as_bytes().starts_with(rest)
     }
 
     fn may_end(&self) -> bool {
