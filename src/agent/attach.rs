@@ -4,7 +4,7 @@ use anyhow::{Result, ensure};
 
 use super::{
     Agent, clues, excerpt, fence, instructions,
-    intent::{Intent, Task},
+    intent::{Intent, Task, speaks_of_a_change},
     lead::Lead,
     named::{MAX_ATTACHED, Named},
     runner,
@@ -95,6 +95,7 @@ impl Agent {
         };
         let searches = self.provider.traits().aids.contains(&Technique::Search)
             && !makes_a_file
+            && (speaks_of_a_change(request) || runner::command_for(request, &[], &self.workspace).is_none())
             && !named.lacks_a_file()
             && input.trim().is_empty();
         if searches && subject.as_ref().is_none_or(is_elsewhere) {

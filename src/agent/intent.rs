@@ -20,6 +20,8 @@ const CHANGING: &str = "change fix set update rename replace make edit modify co
     enable disable swap";
 const SHRINKING: &str = "remove delete drop strip simplify shorten rewrite refactor clean sort \
     reformat format merge deduplicate";
+/// With one of these, a request about a command that fails is for an edit.
+pub const REPAIRS: &str = "fix repair correct pass";
 /// "a.py should ..." asks for a change, unless it is about what a person should do.
 const DEMANDS: &str = "should must";
 const PEOPLE: &str = "i we you";
@@ -69,6 +71,12 @@ impl Task {
             may_plan: false,
         }
     }
+}
+
+/// Whether a request speaks of any change, outside the commands and code that it quotes.
+pub fn speaks_of_a_change(request: &str) -> bool {
+    let lists = [CREATING, ADDING, CHANGING, SHRINKING, REPAIRS];
+    request.split('`').step_by(2).any(|prose| lists.iter().any(|list| mentions_any(prose, list)))
 }
 
 /// Whether a word is one of those by which requests are judged.

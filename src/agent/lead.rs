@@ -7,7 +7,7 @@ use super::{
     Agent,
     choice::Step,
     fence, instructions,
-    intent::{Intent, Task},
+    intent::{Intent, REPAIRS, Task, speaks_of_a_change},
     named::{Named, looks_like_a_file},
     runner,
 };
@@ -21,8 +21,6 @@ use crate::{
     workspace::Place,
 };
 
-/// With one of these, a request about a command that fails is for an edit.
-const REPAIRS: &str = "fix repair correct pass";
 /// Without one of these, or a name, what is to be written is an answer and not a file.
 const KINDS_OF_FILE: &str = "file script module program test tests";
 
@@ -57,6 +55,9 @@ impl Lead {
         let repairs = self.failing.is_some() && mentions_any(&self.request, REPAIRS);
         match self.intent {
             Intent::Ask => Some(Step::Answer),
+            Intent::Unclear if self.taken.contains(&Step::Run) && !speaks_of_a_change(&self.request) => {
+                Some(Step::Answer)
+            }
             Intent::Create if self.may_create() => Some(Step::Create),
             Intent::Add if names_a_new_file && !has_files => Some(Step::Create),
             intent => (has_files && (intent.changes_in_place() || repairs)).then_some(Step::Edit),

@@ -79,6 +79,14 @@ fn a_command_runs_only_when_ordered_and_permitted() {
 }
 
 #[test]
+fn an_order_to_run_a_command_leads_to_no_search_and_no_edit() {
+    let sandbox = led(&[("a.py", "def update():\n    pass\n")]);
+    let run = sandbox.ask("run `echo update a.py; false`").ends(0, "· run echo");
+    assert!(sandbox.take_trace().len() == 1 && !run.stderr.contains("· write"));
+    assert!(!sandbox.ask("run `echo update()`").ok().stderr.contains("· search"));
+}
+
+#[test]
 fn the_model_chooses_a_step_and_fills_in_its_command() {
     let sandbox = Sandbox::new().traced();
     puppet::install(&sandbox, "edit_form = 'whole-file'\ntemperature = 0", |last, next| match (last, next) {
@@ -94,7 +102,7 @@ fn the_model_chooses_a_step_and_fills_in_its_command() {
     });
     sandbox.ask("hmm").ends(0, "· run wd");
     let written: Vec<_> = sandbox.take_trace().iter().map(|reply| reply["written"].clone()).collect();
-    assert_eq!(written, [" execute", "wd`", " execute", ""]);
+    assert_eq!(written, [" execute", "wd`", ""]);
 }
 
 #[test]
