@@ -86,7 +86,9 @@ fn the_prompt_is_read_and_stored_before_the_user_has_typed() {
 fn a_cache_that_is_damaged_capped_off_or_unwritable_costs_only_time() {
     let sandbox = sandbox("");
     let ask = |sandbox: &Sandbox| {
-        assert_eq!(sandbox.ask("go").ok().stdout, "the\n");
+        // With no input at all. While a pipe is silent hako reads ahead, and that counts as cached.
+        let run = sandbox.command(&["--trust", "--yes", "-p", "go"]).output().unwrap();
+        assert_eq!((run.status.code(), &run.stdout[..]), (Some(0), &b"the\n"[..]));
         cached(&sandbox.take_trace()[0])
     };
     let (cold, warm) = (ask(&sandbox), ask(&sandbox));
