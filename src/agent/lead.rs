@@ -96,8 +96,10 @@ impl Agent {
         let mut refusal = command.and_then(|command| self.run_step(lead, command, front).err());
         let (step, target) = loop {
             interrupt::check()?;
-            let step =
-                lead.plain_step().map_or_else(|| anyhow::Ok(lead.possible(self.choose_step(front)?)), Ok)?;
+            let step = match lead.plain_step() {
+                Some(step) => step,
+                None => lead.possible(self.choose_step(front)?),
+            };
             match step {
                 Step::Find => self.find_step(lead, front)?,
                 Step::Run => {

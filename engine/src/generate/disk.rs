@@ -87,9 +87,10 @@ impl DiskCache {
 
     /// Stores as much of the start of `state` as the cap allows, in place of what was used longest ago.
     pub fn save(&mut self, state: &State, proceed: Proceed) -> io::Result<()> {
-        let Some(mut parent) = self.root(state, proceed).filter(|_| !state.tokens().is_empty()) else {
+        if state.tokens().is_empty() {
             return Ok(());
-        };
+        }
+        let Some(mut parent) = self.root(state, proceed) else { return Ok(()) };
         let (names, now) = (self.names(), SystemTime::now());
         let (mut missing, mut size, mut needed) = (Vec::new(), 0, 0);
         for (start, tokens) in (0..).step_by(PAGE).zip(state.tokens().chunks(PAGE)) {
