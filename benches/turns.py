@@ -10,7 +10,6 @@ import pty
 import random
 import select
 import shlex
-import signal
 import subprocess
 import sys
 import tempfile
@@ -196,8 +195,8 @@ def interrupts(place: Place) -> list[Row]:
                 os.write(screen, keys)
                 drain(screen, random.uniform(0.01, 3 if keys else 0.3))
                 began = time.perf_counter()
-                hako.send_signal(signal.SIGINT)
-                wait_for(screen, "›".encode())
+                os.write(screen, b"\x03")
+                wait_for(screen, b"interrupted", b"Ctrl-D")
                 waits.append(time.perf_counter() - began)
         rows.append({"Ctrl-C": label, "Longest of ten": f"{1000 * max(waits):.0f} ms"})
     return rows

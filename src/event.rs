@@ -3,8 +3,9 @@
 use std::{fmt, ops::AddAssign, time::Duration};
 
 use anyhow::Result;
+use serde::{Deserialize, Serialize};
 
-use crate::interrupt;
+use crate::{config::Level, interrupt};
 
 pub enum Event<'a> {
     /// A long job has advanced. Any other event ends it.
@@ -18,6 +19,8 @@ pub enum Event<'a> {
     Text(&'a str),
     /// The model has finished one reply.
     ReplyEnded,
+    /// That reply as the model wrote it, for whoever is debugging.
+    Raw(&'a str),
     /// An action is about to run.
     Action(&'a str),
     /// A file would change by this unified diff. The user is about to be asked.
@@ -35,16 +38,38 @@ pub enum Event<'a> {
     Usage(Usage),
 }
 
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
 pub struct Usage {
     /// Prompt tokens that were evaluated, and those that came from a cache.
     pub read: usize,
     pub cached: usize,
     pub written: usize,
+    pub dollars: f64,
+    /// Replies whose price or tokens are unknown, and so are not in `dollars`.
+    pub unpriced: usize,
+    #[serde(skip)]
     pub reading: Duration,
+    #[serde(skip)]
     pub writing: Duration,
     /// Calls that could not be read, and edits that were cut off or incomplete.
+    #[serde(skip)]
     pub malformed: usize,
+}
+
+impl Usage {
+    /// As it is stored.
+    pub fn untimed(self) -> Self {
+        Self { reading: Duration::ZERO, writing: Duration::ZERO, ..self }
+    }
+
+    pub fn cost(&self) -> String {
+        let decimals = if self.dollars > 0.0 && self.dollars < 0.1 { 4 } else { 2 };
+        match self.unpriced {
+            0 => format!("${:.decimals$}", self.dollars),
+            _ if self.dollars == 0.0 => "cost unknown".into(),
+            _ => format!("over ${:.decimals$}", self.dollars),
+        }
+    }
 }
 
 impl AddAssign for Usage {
@@ -52,6 +77,8 @@ impl AddAssign for Usage {
         self.read += more.read;
         self.cached += more.cached;
         self.written += more.written;
+        self.dollars += more.dollars;
+        self.unpriced += more.unpriced;
         self.reading += more.reading;
         self.writing += more.writing;
         self.malformed += more.malformed;
@@ -95,10 +122,24 @@ pub trait Frontend {
 
     /// The index of the user's choice, or `None` when there is nobody to ask.
     /// The first choice is the default.
-    fn choose(&mut self, question: &str, choices: &[&str]) -> Result<Option<usize>>;
+    fn choose(&mut self, _question: &str, _choices: &[&str]) -> Result<Option<usize>> {
+        Ok(None)
+    }
 
     /// `None` when there is nobody to ask.
-    fn approve(&mut self, approval: &Approval) -> Result<Option<Answer>>;
+    fn approve(&mut self, _approval: &Approval) -> Result<Option<Answer>> {
+        Ok(None)
+    }
+
+    /// What the user has said since the turn began or this was last called.
+    fn take_remarks(&mut self) -> Vec<String> {
+        Vec::new()
+    }
+
+    /// The level that the user has switched to meanwhile.
+    fn take_level(&mut self) -> Option<Level> {
+        None
+    }
 
     /// Asks a question whose default is no.
     fn confirm(&mut self, question: &str) -> Result<bool> {
@@ -112,11 +153,40 @@ pub trait Frontend {
     }
 }
 
+/// Keeps the warnings, and answers nothing.
+#[derive(Default)]
+pub struct Warnings(pub Vec<String>);
+
+impl Frontend for Warnings {
+    fn show(&mut self, event: Event) {
+        if let Event::Warning(warning) = event {
+            self.0.push(warning.into());
+        }
+    }
+}
+
 /// A size as people read it, in decimal units.
 pub fn human_size(bytes: u64) -> String {
     match bytes {
         0..1_000_000 => format!("{} kB", bytes.div_ceil(1000)),
         1_000_000..1_000_000_000 => format!("{:.0} MB", bytes as f64 / 1e6),
         _ => format!("{:.1} GB", bytes as f64 / 1e9),
+    }
+}
+
+pub fn human_time(time: Duration) -> String {
+    match time.as_secs() {
+        0..10 if time.subsec_nanos() > 0 => format!("{:.1} s", time.as_secs_f64()),
+        seconds @ 0..100 => format!("{seconds} s"),
+        seconds => format!("{} min {} s", seconds / 60, seconds % 60),
+    }
+}
+
+pub fn human_count(count: usize) -> String {
+    match count {
+        0..1000 => count.to_string(),
+        1000..10_000 => format!("{:.1}k", count as f64 / 1e3),
+        10_000..1_000_000 => format!("{}k", count / 1000),
+        _ => format!("{:.1}M", count as f64 / 1e6),
     }
 }

@@ -4,7 +4,6 @@ use std::{
     io,
     os::fd::AsFd,
     sync::{
-        Arc, LazyLock,
         atomic::{AtomicBool, Ordering::Relaxed},
         mpsc::{self, RecvTimeoutError},
     },
@@ -13,21 +12,36 @@ use std::{
 };
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
-use signal_hook::consts::SIGINT;
+use signal_hook::{consts::SIGINT, low_level};
 
 /// How long a wait may go without looking at the flag.
 pub const TICK: Duration = Duration::from_millis(50);
 
-static REQUESTED: LazyLock<Arc<AtomicBool>> = LazyLock::new(Arc::default);
+static REQUESTED: AtomicBool = AtomicBool::new(false);
 
 #[derive(Debug, thiserror::Error)]
 #[error("interrupted")]
 pub struct Interrupted;
 
-/// A second Ctrl-C, before the first has been dealt with, ends the process at once.
-pub fn install() -> io::Result<()> {
-    signal_hook::flag::register_conditional_shutdown(SIGINT, 130, Arc::clone(&REQUESTED))?;
-    signal_hook::flag::register(SIGINT, Arc::clone(&REQUESTED)).map(drop)
+/// A second Ctrl-C, before the first has been dealt with, runs `last_act` and ends the process.
+///
+/// # Safety
+///
+/// `last_act` must be fit to run in a signal handler.
+#[allow(unsafe_code)]
+pub unsafe fn install(last_act: fn()) -> io::Result<()> {
+    let handler = move || {
+        if REQUESTED.swap(true, Relaxed) {
+            last_act();
+            low_level::exit(130);
+        }
+    };
+    // SAFETY: besides `last_act`, the handler only swaps an atomic and calls `_exit`.
+    unsafe { low_level::register(SIGINT, handler) }.map(drop)
+}
+
+pub fn request() {
+    REQUESTED.store(true, Relaxed);
 }
 
 pub fn requested() -> bool {

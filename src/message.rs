@@ -46,6 +46,14 @@ pub struct Call {
     pub arguments: String,
 }
 
+impl Call {
+    pub fn ensure_id(&mut self) {
+        if self.id.is_empty() {
+            self.id = (0..9).map(|_| fastrand::alphanumeric()).collect();
+        }
+    }
+}
+
 #[derive(Clone, Serialize, Deserialize)]
 pub struct CallResult {
     pub call_id: String,

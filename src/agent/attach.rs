@@ -8,6 +8,7 @@ use super::{
     lead::Lead,
     named::{MAX_ATTACHED, Named},
     runner,
+    small_talk::is_small_talk,
 };
 use crate::{
     config::{EditForm, Technique},
@@ -34,6 +35,11 @@ impl Agent {
         input: &str,
         front: &mut dyn Frontend,
     ) -> Result<(Task, Option<Lead>)> {
+        if self.permissions.policy.tool_gate && input.trim().is_empty() && is_small_talk(request) {
+            self.make_room(request.len(), Keep::Nothing, front)?;
+            self.session.begin_turn(request, "", request.into());
+            return Ok((Task { is_small_talk: true, ..Task::free(Intent::Ask, false, None, 0) }, None));
+        }
         let (form, intent) = (self.edit_form(), Intent::of(request));
         let retypes = matches!(form, Some(EditForm::WholeFile | EditForm::Both));
         let is_led = form.is_some() && self.provider.traits().aids.contains(&Technique::Steps);
@@ -65,7 +71,7 @@ impl Agent {
         parts.extend(retyping.as_ref().map(instructions::retype));
         let task = retyping.unwrap_or(Task::free(intent, accepts_files, self.subject.clone(), retyped_bytes));
         let blocks = self.fit(attached, parts.concat().len() + retyped_bytes, Keep::Nothing, front)?;
-        self.session.begin_turn(request, [blocks, parts].concat().join("\n\n"));
+        self.session.begin_turn(request, input, [blocks, parts].concat().join("\n\n"));
         if !is_led {
             return Ok((task, None));
         }

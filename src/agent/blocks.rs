@@ -37,7 +37,11 @@ impl Agent {
         front: &mut dyn Frontend,
     ) -> Result<Option<Next>> {
         // In a file that is being retyped, a block is only text.
-        if !self.permissions.trusted || task.opening.is_some() || !reply.lines().any(opens) {
+        if self.edit_form().is_none()
+            || task.is_small_talk
+            || task.opening.is_some()
+            || !reply.lines().any(opens)
+        {
             return Ok(None);
         } else if task.intent == Intent::Ask {
             front.show(Event::Notice("the request reads as a question, so these edits were not applied"));

@@ -44,7 +44,7 @@ pub enum Line {
 }
 
 /// Fed a reply line by line, says what each line is.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Fences {
     length: usize,
     /// Models nest blocks without lengthening the outer fence. An inner one shows by its language.

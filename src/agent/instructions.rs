@@ -10,7 +10,7 @@ use crate::{
 };
 
 const NO_TOOLS: &str = "You are hako, a coding assistant. You cannot see or change any files here, because the user \
-    has not trusted this folder. Answer briefly.";
+    has not allowed that. Answer briefly.";
 
 const TOOLS: &str = "You are hako, a coding agent in the user's project. Use the tools to look and to make changes. \
     Paths are relative to the project. Change only what is asked, then answer briefly.";

@@ -55,6 +55,8 @@ pub struct Task {
     pub opening: Option<String>,
     /// Whether a reply that changes nothing is asked for again.
     pub may_plan: bool,
+    /// Nothing in the reply is run.
+    pub is_small_talk: bool,
 }
 
 impl Task {
@@ -69,6 +71,7 @@ impl Task {
             retyped_bytes,
             opening: None,
             may_plan: false,
+            is_small_talk: false,
         }
     }
 }

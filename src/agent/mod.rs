@@ -3,15 +3,17 @@
 //! The conversation only grows, so the KV cache and servers' prompt caches keep hitting.
 
 mod attach;
-mod blocks;
+pub mod blocks;
+mod by_hand;
 mod calls;
 mod choice;
+mod claims;
 mod clues;
 mod commit;
 mod compact;
 mod constraint;
 mod excerpt;
-mod fence;
+pub mod fence;
 mod guard;
 mod instructions;
 mod intent;
@@ -23,6 +25,7 @@ mod reply;
 mod runner;
 mod screen;
 pub mod setup;
+mod small_talk;
 mod spacing;
 mod undo;
 mod whole_file;
@@ -53,14 +56,19 @@ const MAX_CORRECTIONS: usize = 3;
 const MAX_REPORT_BYTES: usize = 48_000;
 const CUT_OFF: &str =
     "Your reply was cut off at the length limit, so nothing in it was run. Send a shorter one.";
+const SMALL_TALK: &str = "Nothing was run, because no work was asked for. Answer in words.";
 
 pub struct Agent {
     pub provider: Box<dyn Provider>,
     pub permissions: Permissions,
-    /// Whether a local model that can think before it replies may do so.
-    pub thinks: bool,
-    /// Of the turn under way.
+    /// Of the latest turn.
     usage: Usage,
+    /// What the conversation's length was when the provider last told it, if it has not changed since.
+    counted: Option<usize>,
+    /// The user has added this for the next request.
+    pub material: String,
+    /// The latest request and its input, if it got no reply and so is no turn.
+    unanswered: Option<(String, String)>,
     session: Session,
     workspace: Workspace,
     /// The one file that the last request was about, for a follow-up that names none.
@@ -84,14 +92,20 @@ enum Next {
 }
 
 impl Agent {
-    /// Starts with a new session.
-    pub fn new(provider: Box<dyn Provider>, workspace: Workspace, permissions: Permissions) -> Result<Self> {
-        Ok(Self {
+    pub fn new(
+        provider: Box<dyn Provider>,
+        workspace: Workspace,
+        permissions: Permissions,
+        session: Session,
+    ) -> Self {
+        Self {
             provider,
             permissions,
-            thinks: false,
             usage: Usage::default(),
-            session: Session::new(workspace.root())?,
+            counted: None,
+            material: String::new(),
+            unanswered: None,
+            session,
             workspace,
             subject: None,
             excerpts: HashMap::new(),
@@ -99,7 +113,7 @@ impl Agent {
             seal: None,
             lost_a_seal: false,
             has_checked_sandbox: false,
-        })
+        }
     }
 
     pub fn workspace(&self) -> &Workspace {
@@ -110,8 +124,22 @@ impl Agent {
         &self.session
     }
 
+    pub fn last_usage(&self) -> Usage {
+        self.usage
+    }
+
+    pub fn reset_usage(&mut self) {
+        self.usage = Usage::default();
+        self.session.record(Record::SpendingReset);
+    }
+
+    pub fn change_provider(&mut self, provider: Box<dyn Provider>) {
+        (self.provider, self.counted) = (provider, None);
+    }
+
     pub fn switch_to(&mut self, session: Session, front: &mut dyn Frontend) {
         self.session = session;
+        self.material.clear();
         self.session.touch();
         self.follow_session();
         self.tell_trouble(front);
@@ -120,6 +148,7 @@ impl Agent {
     /// For when the conversation has been rewritten.
     fn follow_session(&mut self) {
         (self.subject, self.workspace.seen) = (None, Seen::default());
+        (self.counted, self.unanswered) = (None, None);
         let latest = |(name, chain): (String, Vec<_>)| {
             Some((name, self.session.versions.revisions(&chain).ok()?.pop()?.after?))
         };
@@ -132,11 +161,12 @@ impl Agent {
         }
     }
 
-    /// Carries out one request, and returns the model's last words. `input` is material that came
-    /// with the request, and is not searched for file names.
-    pub fn turn(&mut self, request: &str, input: &str, front: &mut dyn Frontend) -> Result<String> {
+    /// Carries out one request, and returns the model's last words. The material goes with it, and is not
+    /// searched for file names.
+    pub fn turn(&mut self, request: &str, front: &mut dyn Frontend) -> Result<String> {
         self.lift_seal();
-        self.usage = Usage::default();
+        (self.usage, self.unanswered) = (Usage::default(), None);
+        let input = &std::mem::take(&mut self.material);
         let earlier = self.session.history.last_number;
         let answer =
             self.open_turn(request, input, front).and_then(|(task, lead)| self.work(task, lead, front));
@@ -147,6 +177,7 @@ impl Agent {
                 self.session.record(Record::Withdrawn);
             }
             self.follow_session();
+            self.unanswered = Some((request.into(), input.into()));
         } else if answer.is_ok() {
             self.after_turn(front);
         }
@@ -173,7 +204,7 @@ impl Agent {
             let next = if heard.calls.is_empty() {
                 self.conclude(&task, heard, front)?
             } else {
-                self.run_calls(&task, &heard, &mut guard, front)?
+                self.run_calls(&mut task, &heard, &mut guard, front)?
             };
             match next {
                 Next::Answer(mut answer) => {
@@ -191,9 +222,10 @@ impl Agent {
         bail!("stopped after {max_steps} steps without an answer; the max_steps setting raises the limit")
     }
 
-    /// How the model may change files. In an untrusted folder it may not.
+    /// How the model may change files. In an untrusted folder, or with the tools off, it may not.
     fn edit_form(&self) -> Option<EditForm> {
-        self.permissions.trusted.then_some(self.provider.traits().edit_form)
+        (self.permissions.trusted && self.permissions.policy.tools)
+            .then_some(self.provider.traits().edit_form)
     }
 
     /// A file and its rewritten form must both fit in the context, at three or four bytes a token.
@@ -207,7 +239,7 @@ impl Agent {
     /// Gives every call a result, whatever happens, because providers reject a call without one.
     fn run_calls(
         &mut self,
-        task: &Task,
+        task: &mut Task,
         heard: &Heard,
         guard: &mut CallGuard,
         front: &mut dyn Frontend,
@@ -218,11 +250,16 @@ impl Agent {
         {
             self.note(report);
         }
+        let mut remarks = Vec::new();
         for call in &heard.calls {
-            let action =
-                if heard.cut_off { Err(anyhow!(CUT_OFF)) } else { tool::parse(call, &self.workspace) };
+            let action = match (heard.cut_off, task.is_small_talk) {
+                (true, _) => Err(anyhow!(CUT_OFF)),
+                (_, true) => Err(anyhow!(SMALL_TALK)),
+                _ => tool::parse(call, &self.workspace),
+            };
             let text = match action {
                 _ if interrupt::requested() => "[not run: the user interrupted]".into(),
+                _ if !remarks.is_empty() => "[not run: the user has said something new]".into(),
                 Ok(action) => {
                     let outcome =
                         self.perform(&action, front).unwrap_or_else(|error| failure(&error, front).into());
@@ -238,6 +275,12 @@ impl Agent {
                 }
             };
             self.session.record(Record::Result(CallResult { call_id: call.id.clone(), text }));
+            remarks.extend(front.take_remarks());
+        }
+        if !remarks.is_empty() {
+            // What the request alone ruled out may now be wanted.
+            (task.is_small_talk, task.intent) = (false, Intent::Unclear);
+            self.note(remarks.join("\n\n"));
         }
         interrupt::check()?;
         ensure!(!guard.is_stuck(), "stopped: the model kept making the same calls, with the same results");
@@ -246,6 +289,9 @@ impl Agent {
 
     /// Deals with a reply that has no calls: an answer, edits or files in its text, or a mistake.
     fn conclude(&mut self, task: &Task, heard: Heard, front: &mut dyn Frontend) -> Result<Next> {
+        if task.is_small_talk && heard.malformed.is_none() && !heard.cut_off {
+            return Ok(Next::Answer(heard.prose.trim().to_owned()));
+        }
         // A led reply is as short as it can be already.
         let has_edits = heard.prose.lines().any(blocks::opens)
             || (task.accepts_files && task.opening.is_none() && heard.prose.contains("```"));
@@ -321,11 +367,17 @@ impl Agent {
     }
 }
 
-/// What the model is told of a call that failed.
+/// Shows why a call failed, and returns what the model is told.
 fn failure(error: &anyhow::Error, front: &mut dyn Frontend) -> String {
-    if interrupt::requested() {
-        return "[the user interrupted this; it may be partly done]".into();
+    if !interrupt::requested() {
+        front.show(Event::Warning(&format!("{error:#}")));
     }
-    front.show(Event::Warning(&format!("{error:#}")));
-    format!("Error: {error:#}")
+    failure_report(error)
+}
+
+fn failure_report(error: &anyhow::Error) -> String {
+    match interrupt::requested() {
+        true => "[the user interrupted this; it may be partly done]".into(),
+        false => format!("Error: {error:#}"),
+    }
 }

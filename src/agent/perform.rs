@@ -43,7 +43,7 @@ impl Agent {
                 self.run_command(command, (!background).then_some(*timeout), front)
             }
             Action::Job { number, patience, stop } => {
-                ensure!(self.permissions.trusted, "this folder is not trusted");
+                ensure!(self.edit_form().is_some(), "this folder is not trusted, or the tools are off");
                 self.attend_job(*number, *patience, *stop, front)
             }
         };

@@ -4,7 +4,8 @@ use anyhow::{Result, bail};
 use hako_engine::Constraint;
 
 use super::{
-    Agent,
+    Agent, blocks,
+    claims::Claims,
     constraint::{Calls, Grammar, Ground, ReplyConstraint},
     guard::TextGuard,
     instructions::{self, Question},
@@ -21,6 +22,8 @@ use crate::{
 };
 
 const MAX_FORM_BYTES: usize = 300;
+/// Text in which no kind of call can open.
+const ONLY_WORDS: &str = "[^<{]*";
 
 pub struct Heard {
     pub prose: String,
@@ -82,9 +85,7 @@ impl Agent {
         } else {
             (completion.calls, None)
         };
-        for call in calls.iter_mut().filter(|call| call.id.is_empty()) {
-            call.id = (0..9).map(|_| fastrand::alphanumeric()).collect();
-        }
+        calls.iter_mut().for_each(Call::ensure_id);
         let text = if malformed.is_some() { written.raw } else { written.prose.trim().to_owned() };
         self.session.record(Record::Reply(Reply {
             text,
@@ -126,14 +127,19 @@ impl Agent {
 
     pub(super) fn measure(&self, messages: &[Message]) -> usize {
         let (system, tools) = instructions::fixed_prompt(self.edit_form());
-        self.provider.measure(&Request { system: &system, tools, messages, opening: "" })
+        self.provider.measure(&Request { system: &system, tools, messages, ..Request::default() })
+    }
+
+    /// The conversation's length in tokens.
+    pub fn context_used(&self) -> usize {
+        self.counted.unwrap_or_else(|| self.measure(&self.session.conversation.messages))
     }
 
     /// Has the model read, in the background, the conversation and the start of the user's next message.
     pub fn prepare(&self, draft: &str) {
         let (system, tools) = instructions::fixed_prompt(self.edit_form());
         let messages = &self.session.conversation.messages;
-        self.provider.prepare(&Request { system: &system, tools, messages, opening: "" }, draft);
+        self.provider.prepare(&Request { system: &system, tools, messages, ..Request::default() }, draft);
     }
 
     fn stream(&mut self, purpose: Purpose, front: &mut dyn Frontend) -> Result<Streamed> {
@@ -145,17 +151,26 @@ impl Agent {
             Purpose::Aside(messages, most_bytes) => (messages, None, None, most_bytes),
             Purpose::Form(messages, opening, _) => (messages, None, Some(opening), MAX_FORM_BYTES),
         };
-        let request = Request { system: &system, tools, messages, opening: opening.unwrap_or_default() };
+        let (policy, forbids_calls) = (&self.permissions.policy, task.is_some_and(|task| task.is_small_talk));
+        let request =
+            Request { system: &system, tools, messages, opening: opening.unwrap_or_default(), forbids_calls };
         let syntax = self.provider.traits().call_syntax.filter(|_| task.is_some() && !tools.is_empty());
         let calls =
             syntax.map(|syntax| Calls { syntax, tools, ground: Ground::new(&self.workspace, messages) });
         let constraint: &mut dyn Constraint = match purpose {
             Purpose::Form(.., form) => &mut form.clone(),
-            _ => &mut ReplyConstraint::new(calls, self.thinks && task.is_some()),
+            _ if forbids_calls && calls.is_some() => &mut Grammar::new(ONLY_WORDS, &[]),
+            _ => &mut ReplyConstraint::new(calls, policy.think && task.is_some()),
         };
         let (mut screen, mut repeats_after) = (Screen::default(), None);
         let mut guard = TextGuard::new(task.map_or(0, |task| task.retyped_bytes));
-        let mut prose_bytes = 0;
+        let is_work = |record: &Record| matches!(record, Record::Changed(_) | Record::Command { .. });
+        let turn = self.session.history.turns.last();
+        let mut claims =
+            Claims::new(turn.is_some_and(|turn| turn.records.iter().any(is_work)), opening.is_some());
+        let (mut prose_bytes, streams) = (0, task.is_some() && policy.stream);
+        // Any tool or job is over, and the wait is for the model.
+        front.show(Event::Text(""));
         let completion = self.provider.complete(&request, constraint, &mut |delta| match delta {
             Delta::Restoring { done, total } => {
                 front.advance("restoring", done as u64, total as u64, Unit::Tokens)
@@ -167,8 +182,8 @@ impl Agent {
                 let was_thinking = screen.is_thinking();
                 let prose = screen.push(text);
                 prose_bytes += prose.len();
-                front.show(Event::Text(if task.is_some() { prose } else { "" }));
-                if self.thinks && screen.is_thinking() && !was_thinking {
+                front.show(Event::Text(&claims.push(if streams { prose } else { "" })));
+                if policy.think && screen.is_thinking() && !was_thinking {
                     front.show(Event::Notice("thinking"));
                 }
                 repeats_after = repeats_after.or(guard.observe(screen.raw(), screen.in_code()));
@@ -178,11 +193,24 @@ impl Agent {
             }
         });
         let (unshown, written) = screen.finish();
-        if task.is_some() {
-            front.show(Event::Text(&unshown));
+        let apart = completion.as_ref().map_or(&[][..], |completion| &completion.calls);
+        if let Some(task) = task {
+            let has_edits = written.prose.lines().any(blocks::opens)
+                || (task.accepts_files && written.prose.contains("```"));
+            let acts =
+                has_edits || !apart.is_empty() || !written.calls.is_empty() || written.malformed.is_some();
+            front.show(Event::Text(&claims.finish(if streams { &unshown } else { &written.prose }, acts)));
         }
         front.show(Event::ReplyEnded);
-        completion.iter().for_each(|completion| self.usage += completion.usage);
+        let apart: String = apart.iter().map(|call| format!("\n{} {}", call.name, call.arguments)).collect();
+        front.show(Event::Raw(&format!("{}{apart}", written.raw)));
+        self.counted = None;
+        if let Ok(Completion { usage, .. }) = completion {
+            self.usage += usage;
+            self.session.record(Record::Spent(usage.untimed()));
+            self.counted =
+                (task.is_some() && usage.written > 0).then_some(usage.read + usage.cached + usage.written);
+        }
         interrupt::check()?;
         Ok(Streamed { written, completion: completion?, repeats_after })
     }

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail};
 
 use crate::{
     config::{self, Origin, ProviderKind, Settings},
@@ -25,39 +25,64 @@ pub fn add_project(settings: &mut Settings, project: &Path, front: &mut dyn Fron
     settings.add_project(project, &text, front)
 }
 
-pub fn connect(settings: &Settings, front: &mut dyn Frontend) -> Result<Box<dyn Provider>> {
-    if settings.provider == ProviderKind::Custom {
-        return Ok(Box::new(OpenAiChat::new(settings)?));
-    }
-    let store = Store::open()?;
-    let path = choose_model(&store, settings, front)?;
-    let name = path.file_stem().unwrap_or_default().to_string_lossy();
-    Ok(Box::new(Local::new(store.load(&path, front)?, &name, settings)?))
+/// A model that is there, but has not been loaded.
+pub enum Chosen {
+    Local(PathBuf),
+    Remote(OpenAiChat),
 }
 
-/// Makes sure that there is a model to run, without loading it.
-pub fn ensure_model(settings: &Settings, front: &mut dyn Frontend) -> Result<()> {
-    if settings.provider == ProviderKind::Mithraeum && settings.model.is_none() {
-        best_or_offer(&Store::open()?, settings, front)?;
+impl Chosen {
+    pub fn new(settings: &Settings, front: &mut dyn Frontend) -> Result<Self> {
+        Ok(match settings.provider {
+            ProviderKind::BuiltIn => Self::Local(choose_model(&Store::open()?, settings, front)?),
+            ProviderKind::Remote(vendor) => Self::Remote(OpenAiChat::new(vendor, settings)?),
+        })
     }
-    Ok(())
+
+    pub fn name(&self) -> String {
+        match self {
+            Self::Local(path) => path.file_stem().unwrap_or_default().to_string_lossy().into(),
+            Self::Remote(provider) => provider.traits().name.clone(),
+        }
+    }
+
+    pub fn load(self, settings: &Settings, front: &mut dyn Frontend) -> Result<Box<dyn Provider>> {
+        Ok(match self {
+            Self::Local(ref path) => {
+                Box::new(Local::new(Store::open()?.load(path, front)?, &self.name(), settings)?)
+            }
+            Self::Remote(provider) => Box::new(provider),
+        })
+    }
+}
+
+pub fn connect(settings: &Settings, front: &mut dyn Frontend) -> Result<Box<dyn Provider>> {
+    Chosen::new(settings, front)?.load(settings, front)
+}
+
+/// Whether nothing is installed, and the settings name no provider or model.
+pub fn lacks_a_model(settings: &Settings) -> Result<bool> {
+    Ok(settings.provider == ProviderKind::BuiltIn
+        && settings.model.is_none()
+        && Store::open()?.best().is_none())
 }
 
 fn choose_model(store: &Store, settings: &Settings, front: &mut dyn Frontend) -> Result<PathBuf> {
     let Some(wanted) = &settings.model else { return best_or_offer(store, settings, front) };
     match (store.find(wanted), settings.model_origin, catalogue::find(wanted)) {
         (Some(path), ..) => Ok(path),
-        (None, Origin::Request, Some(entry)) => offer(store, &[entry], settings, front),
+        (None, Origin::Request, Some(entry)) => offer(store, &[entry], &[], settings, front)?.path(),
         (None, Origin::Request, None) => store.require(wanted),
         (None, origin, _) => {
             front.show(Event::Warning(&format!("the configured model {wanted} is missing")));
             let path = best_or_offer(store, settings, front)?;
             let name = store.best().map(|best| best.name).unwrap_or_default();
-            let setting = match (origin == Origin::UserFile).then(|| config::correct_model(&name)) {
-                Some(Ok(())) => ", and the setting now says so".to_owned(),
-                Some(Err(error)) => format!(", but the setting could not be corrected: {error:#}"),
-                None => String::new(),
-            };
+            let setting =
+                match (origin == Origin::UserFile).then(|| config::remember(&[("model", Some(&name))])) {
+                    Some(Ok(())) => ", and the setting now says so".to_owned(),
+                    Some(Err(error)) => format!(", but the setting could not be corrected: {error:#}"),
+                    None => String::new(),
+                };
             front.show(Event::Warning(&format!("using {name} instead{setting}")));
             Ok(path)
         }
@@ -67,7 +92,31 @@ fn choose_model(store: &Store, settings: &Settings, front: &mut dyn Frontend) ->
 fn best_or_offer(store: &Store, settings: &Settings, front: &mut dyn Frontend) -> Result<PathBuf> {
     match store.best() {
         Some(mut best) => Ok(best.files.remove(0)),
-        None => offer(store, &catalogue::offers(machine::memory()?), settings, front),
+        None => offer_local(settings, &[], front)?.path(),
+    }
+}
+
+pub enum Offered {
+    Installed(PathBuf),
+    /// The user would rather have this one of the other choices.
+    Instead(usize),
+}
+
+impl Offered {
+    fn path(self) -> Result<PathBuf> {
+        if let Self::Installed(path) = self { Ok(path) } else { bail!("no model was chosen") }
+    }
+}
+
+/// Offers the best model that is installed or else one to download, and `others` in its place.
+pub fn offer_local(settings: &Settings, others: &[&str], front: &mut dyn Frontend) -> Result<Offered> {
+    let store = Store::open()?;
+    let Some(mut best) = store.best() else {
+        return offer(&store, &catalogue::offers(machine::memory()?), others, settings, front);
+    };
+    match front.choose(&format!("Use a local model, such as {}?", best.name), &[&["yes"], others].concat())? {
+        Some(0) => Ok(Offered::Installed(best.files.remove(0))),
+        chosen => Ok(Offered::Instead(chosen.context("no model was chosen")? - 1)),
     }
 }
 
@@ -75,14 +124,17 @@ fn best_or_offer(store: &Store, settings: &Settings, front: &mut dyn Frontend) -
 fn offer(
     store: &Store,
     offers: &[&catalogue::Entry],
+    others: &[&str],
     settings: &Settings,
     front: &mut dyn Frontend,
-) -> Result<PathBuf> {
+) -> Result<Offered> {
     for (index, entry) in offers.iter().enumerate() {
         let (name, last) = (&entry.name, index + 1 == offers.len());
         let question = format!("hako needs a model. Download {name} ({}; {})?", entry.sizes(), entry.licence);
-        match front.choose(&question, if last { &["yes", "no"] } else { &["yes", "no", "another"] })? {
+        let own = &["yes", "no", "another"][..if last { 2 } else { 3 }];
+        match front.choose(&question, &[own, others].concat())? {
             Some(0) => {}
+            Some(chosen) if chosen >= own.len() => return Ok(Offered::Instead(chosen - own.len())),
             Some(2) => continue,
             _ => bail!(
                 "{name} is not installed; get it with `hako model pull {name}`, or see `hako model list`"
@@ -92,7 +144,7 @@ fn offer(
             Err(error) if !last && (error.is::<Refused>() || error.is::<models::Unusable>()) => {
                 front.show(Event::Warning(&format!("{error:#}")));
             }
-            pulled => return pulled,
+            pulled => return pulled.map(Offered::Installed),
         }
     }
     bail!("there is no model to offer")

@@ -37,6 +37,16 @@ impl Agent {
         Some(prompt)
     }
 
+    /// Takes back the latest request, answered or not, and returns it. What came with it goes with the next.
+    pub fn take_back(&mut self, front: &mut dyn Frontend) -> Option<String> {
+        let (request, input) = self.unanswered.take().or_else(|| {
+            let input = self.session.history.turns.last()?.input().to_owned();
+            Some((self.undo(front)?, input))
+        })?;
+        self.material.insert_str(0, &input);
+        Some(request)
+    }
+
     pub fn redo(&mut self, front: &mut dyn Frontend) -> Option<String> {
         let turn = self.session.history.undone.last()?;
         let (number, prompt, changes) = (turn.number, turn.prompt().to_owned(), turn.changes());

@@ -5,6 +5,8 @@ use std::{ffi::OsString, fmt::Display, str::FromStr};
 use anyhow::Result;
 use lexopt::{Arg, Parser, ValueExt};
 
+use super::Subcommand;
+
 /// The command line is wrong, which is exit code 2.
 #[derive(Debug, thiserror::Error)]
 #[error("{0}; see --help")]
@@ -22,9 +24,7 @@ pub struct Arguments {
 }
 
 impl Arguments {
-    /// `known` lists flags like `-m|--model=`: the spellings, then `=` if it takes a value.
-    /// `--help` is always known.
-    pub fn parse(words: &[OsString], known: &'static str) -> Result<Self> {
+    pub fn parse(words: &[OsString], subcommand: &Subcommand) -> Result<Self> {
         let (mut parser, mut arguments) = (Parser::from_args(words), Self::default());
         while let Some(argument) = parser.next().map_err(bad_usage)? {
             let given = match argument {
@@ -35,18 +35,14 @@ impl Arguments {
                     continue;
                 }
             };
-            let spellings = |flag: &'static str| flag.trim_end_matches('=').split('|');
-            let flag = known
-                .split(' ')
-                .chain(["--help|-h"])
-                .find(|flag| spellings(flag).any(|spelling| spelling == given));
+            let flag = subcommand.all_flags().find(|flag| flag.has_spelling(&given));
             let flag = flag.ok_or_else(|| bad_usage(format!("there is no option {given} here")))?;
-            let value = if flag.ends_with('=') {
-                parser.value().and_then(|value| value.string())
-            } else {
+            let value = if flag.1.is_empty() {
                 Ok(String::new())
+            } else {
+                parser.value().and_then(|value| value.string())
             };
-            arguments.flags.push((spellings(flag).next().expect("a spelling"), value.map_err(bad_usage)?));
+            arguments.flags.push((flag.name(), value.map_err(bad_usage)?));
         }
         Ok(arguments)
     }

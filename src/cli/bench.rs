@@ -5,14 +5,23 @@ use std::time::Instant;
 use anyhow::Result;
 use hako_engine::{Limits, MAX_BATCH, State, Token};
 
-use super::{Arguments, model::load};
+use super::{Arguments, model::load, table::Flag};
 use crate::{
     config::{self, Settings},
     interrupt,
     term::Terminal,
 };
 
-pub const FLAGS: &str = "-p= -n= -d= -b= -t= -r= --limits --json";
+pub const FLAGS: &[Flag] = &[
+    Flag("-p", "N", "Tokens to prefill (512)"),
+    Flag("-n", "N", "Tokens to decode (32)"),
+    Flag("-d", "DEPTH", "Tokens before those (as many as -p)"),
+    Flag("-b", "BATCH", "Tokens in each decoding pass (1)"),
+    Flag("-t", "THREADS", "Threads"),
+    Flag("-r", "RUNS", "Runs, of which the best counts (3)"),
+    Flag("--limits", "", "Also measure the hardware's limits"),
+    Flag("--json", "", "Print one JSON object"),
+];
 
 pub fn bench(arguments: &Arguments, terminal: &mut Terminal) -> Result<()> {
     let [model] = arguments.exactly(["M"])?;

@@ -4,16 +4,27 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-use super::{Arguments, bad_usage};
+use super::{
+    Arguments,
+    agent::with_model,
+    bad_usage,
+    table::{CONTEXT, Flag, MODEL},
+};
 use crate::{
     config,
     eval::{self, Evaluation, Solver, report},
     event::Frontend,
-    front::Launch,
     term::{Prose, Terminal},
 };
 
-pub const FLAGS: &str = "--model|-m= --ctx= --agent= --limit= --watch --json";
+pub const FLAGS: &[Flag] = &[
+    MODEL,
+    CONTEXT,
+    Flag("--agent", "COMMAND", "Judge another agent, which is given $REQUEST"),
+    Flag("--limit", "SECONDS", "The time for each task (120)"),
+    Flag("--watch", "", "Show the work"),
+    Flag("--json", "", "Print a JSON line for each task"),
+];
 const DEFAULT_SECONDS: usize = 120;
 
 pub fn eval(arguments: &Arguments, terminal: &mut Terminal) -> Result<()> {
@@ -22,10 +33,7 @@ pub fn eval(arguments: &Arguments, terminal: &mut Terminal) -> Result<()> {
     let seconds = arguments.read("--limit", config::count)?.unwrap_or(DEFAULT_SECONDS);
     let solver = match arguments.text("--agent") {
         Some(command) => Solver::Command(command),
-        None => {
-            let (model, context) = (arguments.value("--model")?, arguments.read("--ctx", config::count)?);
-            Solver::Hako(Box::new(Launch { model, context, ..Launch::default() }.settings(None, terminal)?))
-        }
+        None => Solver::Hako(Box::new(with_model(arguments)?.settings(None, terminal)?)),
     };
     let evaluation = Evaluation::new(solver, Duration::from_secs(seconds as u64), terminal)?;
     let as_json = arguments.has("--json");

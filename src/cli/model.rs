@@ -1,9 +1,9 @@
-//! The small `hako model` subcommands.
+//! The small `hako model` subcommands, and `hako gguf2mlf`.
 
 use std::{collections::BTreeMap, ffi::OsStr, path::Path, sync::Arc};
 
 use anyhow::{Context, Result};
-use hako_engine::{Error, Header, Model, State};
+use hako_engine::{Conversion, Error, Header, Model, Source, State};
 
 use super::Arguments;
 use crate::{
@@ -120,4 +120,13 @@ pub fn perplexity(arguments: &Arguments, terminal: &mut Terminal) -> Result<()> 
         "perplexity over {} chunks of {context} tokens: {figure:.4}",
         tokens.len() / context
     ))?)
+}
+
+pub fn convert(arguments: &Arguments, terminal: &mut Terminal) -> Result<()> {
+    let [input, output] = arguments.exactly(["IN", "OUT.mlf2"])?.each_ref().map(Path::new);
+    let recipe = arguments.value("--quant")?;
+    let conversion = Conversion::new(Source::open(input)?, recipe);
+    conversion.save(output, &mut |done, total| terminal.advance("converting", done, total, Unit::Bytes))?;
+    terminal.show(Event::Notice(&format!("wrote {} ({})", output.display(), human_size(conversion.size()))));
+    Ok(())
 }

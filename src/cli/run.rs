@@ -5,7 +5,11 @@ use std::ops::RangeInclusive;
 use anyhow::{Result, ensure};
 use hako_engine::{Generation, Sampling, Step, Stop, Unconstrained};
 
-use super::{Arguments, bad_usage, model::load};
+use super::{
+    Arguments, bad_usage,
+    model::load,
+    table::{CONTEXT, Flag},
+};
 use crate::{
     config::{self, Settings, Technique},
     event::{Event, Frontend, Unit},
@@ -14,7 +18,17 @@ use crate::{
     term::Terminal,
 };
 
-pub const FLAGS: &str = "-n= --raw --ctx= --seed= --temp= --top-k= --top-p= --min-p= --repeat-penalty=";
+pub const FLAGS: &[Flag] = &[
+    Flag("-n", "N", "Write at most this many tokens"),
+    Flag("--raw", "", "Go on from the text, with no chat format"),
+    CONTEXT,
+    Flag("--seed", "N", "The seed for sampling"),
+    Flag("--temp", "T", "The temperature; 0 is greedy"),
+    Flag("--top-k", "K", "Keep the K likeliest tokens"),
+    Flag("--top-p", "P", "Keep the likeliest, up to this sum"),
+    Flag("--min-p", "P", "Keep those at least P times the likeliest"),
+    Flag("--repeat-penalty", "R", "Make recent tokens less likely"),
+];
 
 pub fn run(arguments: &Arguments, terminal: &mut Terminal) -> Result<()> {
     let (model, words) = arguments.operands.split_first().ok_or_else(|| bad_usage("M is missing"))?;

@@ -2,7 +2,7 @@
 
 use anyhow::{Context as _, Result};
 
-use super::{Context, Response, Usage, one_line, say, say_lines, switch};
+use super::{Context, Response, Usage, one_line, say, say_lines, switch, tools};
 use crate::{agent::Agent, config, event::Frontend};
 
 pub fn undo(context: Context, count: &str) -> Result<Response> {
@@ -11,6 +11,18 @@ pub fn undo(context: Context, count: &str) -> Result<Response> {
 
 pub fn redo(context: Context, count: &str) -> Result<Response> {
     repeat(context, count, Agent::redo, "Redone", "There is nothing to redo.")
+}
+
+pub fn retry(context: Context, _: &str) -> Result<Response> {
+    let message = context.agent.take_back(context.front).context("there is no turn to retry")?;
+    match message.strip_prefix(&format!(":{} ", tools::CALL)) {
+        Some(call) => tools::call(context, call),
+        None => Ok(Response::Send(message)),
+    }
+}
+
+pub fn edit(context: Context, _: &str) -> Result<Response> {
+    context.agent.take_back(context.front).map(Response::Edit).context("there is no turn to edit")
 }
 
 fn repeat(

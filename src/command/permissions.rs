@@ -5,14 +5,15 @@ use anyhow::{Result, bail, ensure};
 use super::{Context, Response, Usage, say, say_lines};
 use crate::{
     agent::setup,
-    config::{Level, Settings},
+    config::Settings,
+    event::Warnings,
     permit::{
         rules::{Rule, Rules},
         trust,
     },
 };
 
-pub fn trust(Context { agent, front, .. }: Context, argument: &str) -> Result<Response> {
+pub fn trust(Context { agent, at_launch, front, .. }: Context, argument: &str) -> Result<Response> {
     let folder = agent.workspace().root().to_owned();
     if argument == "revoke" {
         trust::revoke(&folder)?;
@@ -22,9 +23,14 @@ pub fn trust(Context { agent, front, .. }: Context, argument: &str) -> Result<Re
     ensure!(argument.is_empty(), Usage);
     if !agent.permissions.trusted {
         // The project's limits must hold from the moment that its tools do.
-        let mut settings = Settings { policy: agent.permissions.policy.clone(), ..Settings::default() };
+        let mut settings = Settings::default();
+        settings.policy = agent.permissions.policy.clone();
         setup::add_project(&mut settings, &folder, front)?;
         agent.permissions.policy = settings.policy;
+        // And after a `:reset`.
+        settings.policy = at_launch.policy.clone();
+        setup::add_project(&mut settings, &folder, &mut Warnings::default())?;
+        at_launch.policy = settings.policy;
     }
     trust::grant(&folder)?;
     agent.permissions.trusted = true;
@@ -36,12 +42,7 @@ pub fn level(context: Context, name: &str) -> Result<Response> {
     if !name.is_empty() {
         *level = name.parse()?;
     }
-    let meaning = match level {
-        Level::ReadOnly => "no edits and no commands",
-        Level::Ask => "each edit and command needs approval",
-        Level::Default => "edits in the project go ahead, and commands need approval",
-    };
-    say(format!("The level is {level}: {meaning}."))
+    say(format!("The level is {level}: {}.", level.meaning()))
 }
 
 pub fn allow(context: Context, start: &str) -> Result<Response> {
@@ -61,7 +62,7 @@ fn add(context: Context, start: &str, kind: fn(String) -> Rule) -> Result<Respon
     permissions(context, "")
 }
 
-pub fn permissions(Context { agent, settings, .. }: Context, argument: &str) -> Result<Response> {
+pub fn permissions(Context { agent, at_launch, .. }: Context, argument: &str) -> Result<Response> {
     match argument {
         "" => {}
         "log" => {
@@ -70,7 +71,7 @@ pub fn permissions(Context { agent, settings, .. }: Context, argument: &str) -> 
         "clear" => Rules::clear(agent.workspace().root())?,
         "reset" => {
             Rules::clear(agent.workspace().root())?;
-            agent.permissions.policy.level = settings.policy.level;
+            agent.permissions.policy.level = at_launch.policy.level;
             agent.permissions.log.clear();
         }
         _ => bail!(Usage),

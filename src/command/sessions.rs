@@ -1,13 +1,13 @@
 //! Commands about sessions.
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Context as _, Result, bail, ensure};
 
 use super::{Context, Response, Usage, one_line, say, say_lines};
 use crate::{
     agent::Agent,
     event::Frontend,
     session::{
-        Session,
+        Record, Session,
         store::{self, Listed},
     },
 };
@@ -74,4 +74,29 @@ pub fn history(context: Context, scope: &str) -> Result<Response> {
 pub fn compact(context: Context, _: &str) -> Result<Response> {
     let compacted = context.agent.compact(context.front)?;
     say(if compacted { "The conversation is compacted." } else { "There is nothing to compact." })
+}
+
+pub fn copy(context: Context, _: &str) -> Result<Response> {
+    let words = |record: &Record| match record {
+        Record::Reply(reply) if !reply.text.is_empty() => Some(reply.text.clone()),
+        _ => None,
+    };
+    let last = context.agent.session().history.records().rev().find_map(words);
+    last.map(Response::Copy).context("there is no reply to copy")
+}
+
+pub fn usage(Context { agent, .. }: Context, argument: &str) -> Result<Response> {
+    match argument {
+        "" => {}
+        "reset" => agent.reset_usage(),
+        _ => bail!(Usage),
+    }
+    let (last, all) = (agent.last_usage(), agent.session().history.spent);
+    let most = agent.provider.traits().context.map_or(String::new(), |most| format!(" of {most}"));
+    say(format!(
+        "last turn  {last}; {}\nsession    {all}; {}\ncontext    {}{most} tokens",
+        last.cost(),
+        all.cost(),
+        agent.context_used()
+    ))
 }

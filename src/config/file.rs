@@ -5,10 +5,8 @@ use std::{ops::Range, path::Path};
 use anyhow::{Context, Result, anyhow, bail};
 use toml_edit::{Document, DocumentMut, Item, TableLike};
 
-use super::{home, user_file};
-use crate::workspace::{disk, text};
-
-const MAX_FILE_BYTES: u64 = 1 << 20;
+use super::{MAX_FILE_BYTES, ProviderKind, user_file};
+use crate::workspace::{disk, resolve, text};
 
 pub struct Entry {
     /// In lower case, after its tables' names: `git.autocommit`.
@@ -82,32 +80,45 @@ pub fn entries(path: &Path, text: &str) -> Result<Vec<Entry>> {
     Ok(entries)
 }
 
-/// A key's place and value in the original hako's `~/.hakorc`, whose lines are `key=value`.
-pub fn original_setting(key: &str) -> Result<Option<(String, Value)>> {
-    let path = home()?.with_file_name(".hakorc");
-    let stored = disk::read_if_any(&path, MAX_FILE_BYTES).with_context(|| path.display().to_string())?;
-    let text = text::plain(stored.unwrap_or_default());
-    let settings =
-        text.split(['\n', '\r']).zip(1..).filter_map(|(line, number)| Some((line.split_once('=')?, number)));
-    let found = settings.filter(|((name, _), _)| name.trim().eq_ignore_ascii_case(key)).last();
-    Ok(found.map(|((_, value), number)| {
-        let value = value.split('#').next().unwrap_or_default().trim().trim_matches(['"', '\'']);
-        (format!("{}, line {number}: {key}", path.display()), Value::One(value.into()))
-    }))
+/// Sets keys in the user's file, or removes those with no value, and keeps the rest of the file as it is.
+pub fn remember(settings: &[(&str, Option<&str>)]) -> Result<()> {
+    let path = resolve(&user_file()?)?;
+    let text = read_text(&path)?;
+    entries(&path, &text)?;
+    let mut document: DocumentMut = text.parse()?;
+    for &(key, value) in settings {
+        let spelled =
+            document.iter().map(|(name, _)| name).filter(|name| name.eq_ignore_ascii_case(key)).last();
+        let key = spelled.unwrap_or(key).to_owned();
+        let comments = document.get(&key).and_then(Item::as_value).map(|old| old.decor().clone());
+        match value.map(toml_edit::Value::from) {
+            Some(mut value) => {
+                *value.decor_mut() = comments.unwrap_or_default();
+                document[&key] = value.into();
+            }
+            None => drop(document.remove(&key)),
+        }
+    }
+    let stored = disk::read_if_any(&path, MAX_FILE_BYTES)?.unwrap_or_default();
+    let styled = text::rewrite(&stored, &document.to_string())?;
+    disk::replace(&path, &styled).with_context(|| path.display().to_string())
 }
 
-/// Changes the model in the user's file, and keeps the rest of the file as it is.
-pub fn correct_model(model: &str) -> Result<()> {
-    let path = user_file()?.canonicalize()?;
-    let mut document: DocumentMut = read_text(&path)?.parse()?;
-    let values = document.iter_mut().filter(|(key, _)| key.eq_ignore_ascii_case("model"));
-    for value in values.filter_map(|(_, item)| item.as_value_mut()) {
-        let comments = value.decor().clone();
-        *value = model.into();
-        *value.decor_mut() = comments;
+/// The file's model, address and key are those of its provider, and must not pass to another.
+pub fn remember_provider(provider: ProviderKind) -> Result<()> {
+    let path = user_file()?;
+    let entries = entries(&path, &read_text(&path)?)?;
+    let is_there = |entry: &Entry| {
+        entry.key == "provider" && entry.value.text().and_then(str::parse).ok() == Some(provider)
+    };
+    if entries.iter().any(is_there) {
+        return Ok(());
+    } else if let Some(Entry { key, place, .. }) =
+        entries.iter().find(|entry| ["endpoint", "api_key"].contains(&&*entry.key))
+    {
+        bail!("{place}: this {key} is not for {provider}; remove it first");
     }
-    let styled = text::rewrite(&disk::read(&path, MAX_FILE_BYTES)?, &document.to_string())?;
-    disk::replace(&path, &styled).with_context(|| path.display().to_string())
+    remember(&[("provider", Some(&provider.to_string())), ("model", None)])
 }
 
 /// A missing file reads as an empty one.

@@ -1,39 +1,47 @@
 //! Settings: the user's files, then a trusted project's, then the environment, then flags.
 
+mod access;
 mod file;
+pub mod keys;
+mod look;
+mod original;
 mod policy;
 mod technique;
+mod vendor;
 
 use std::{
     env,
     num::NonZero,
     path::{Path, PathBuf},
-    str::FromStr,
     sync::LazyLock,
 };
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use hako_engine::{Cpu, Options};
 
 use crate::{
     event::{Event, Frontend},
-    workspace::{expand_home, resolve},
+    workspace::{disk, expand_home, resolve},
 };
+use access::Owned;
 use file::Value;
-pub use file::{correct_model, read_text};
+pub use file::{read_text, remember, remember_provider};
+pub use look::{ANIMATIONS, Look, THEMES, Theme};
 pub use policy::{Level, Policy};
 pub use technique::Technique;
+pub use vendor::{ProviderKind, Vendor};
 
 const VERSION: i64 = 1;
 const MAX_THREADS: usize = 1024;
+const MAX_FILE_BYTES: u64 = 1 << 20;
+/// The longest name that file systems take.
+const MAX_NAME_BYTES: usize = 255;
 pub const PROJECT_FILE: &str = ".hako/config.toml";
 /// Settings that decide where text and keys are sent or kept, which a project's file may not.
 const USER_ONLY: [&str; 4] = ["provider", "endpoint", "api_key", "prompt_cache_mb"];
-const VARIABLES: [(&str, &str); 6] = [
+const VARIABLES: [(&str, &str); 4] = [
     ("HAKO_PROVIDER", "provider"),
     ("HAKO_MODEL", "model"),
-    ("HAKO_ENDPOINT", "endpoint"),
-    ("HAKO_API_KEY", "api_key"),
     ("HAKO_THREADS", "threads"),
     ("HAKO_WITHOUT", "without"),
 ];
@@ -57,14 +65,6 @@ pub const SECRET_VARIABLES: [&str; 16] = [
     "XAI_API_KEY",
 ];
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum ProviderKind {
-    /// The built-in engine.
-    #[default]
-    Mithraeum,
-    Custom,
-}
-
 /// How a model is asked to change files.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -81,25 +81,30 @@ pub struct Settings {
     pub provider: ProviderKind,
     pub model: Option<String>,
     pub model_origin: Origin,
-    pub endpoint: Option<String>,
-    pub api_key: Option<String>,
+    endpoint: Owned,
+    api_key: Owned,
+    variable_key: Owned,
     pub context: Option<usize>,
+    /// The most tokens in one reply.
+    pub reply_limit: Option<usize>,
     pub threads: Option<usize>,
     pub edit_form: Option<EditForm>,
     /// A folder in place of `~/.hako/cache/prompts`.
     pub prompt_cache: Option<PathBuf>,
     pub prompt_cache_bytes: Option<u64>,
-    pub think: bool,
     pub seed: Option<u64>,
     pub temperature: Option<f32>,
     pub without: Vec<Technique>,
     pub policy: Policy,
+    pub look: Look,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub enum Origin {
     #[default]
     UserFile,
+    /// One of the original hako's files.
+    Original,
     ProjectFile,
     Environment,
     /// A flag or a command.
@@ -108,13 +113,20 @@ pub enum Origin {
 
 /// Where the user's settings and keys really are. Links often lead into a repository of dotfiles.
 pub static OWN_PATHS: LazyLock<Vec<PathBuf>> = LazyLock::new(|| {
-    let paths = ["~/.hako", "~/.hako/config.toml", "~/.hako/credentials", "~/.hakorc"];
+    let paths = ["~/.hako", "~/.hako/config.toml", "~/.hako/credentials", "~/.hako/keys.json", "~/.hakorc"];
     paths.iter().filter_map(|path| resolve(&expand_home(path)).ok()).collect()
 });
 
 /// `~/.hako`
 pub fn home() -> Result<PathBuf> {
     Ok(env::home_dir().context("there is no home folder; set HOME")?.join(".hako"))
+}
+
+/// The original hako's name for a project's folder. `/a/b-c` and `/a/b/c` share one.
+pub fn project_folder(project: &Path) -> Result<PathBuf> {
+    let name = project.to_string_lossy().replace('/', "-");
+    let name = if name.len() > MAX_NAME_BYTES { disk::digest(&name) } else { name };
+    Ok(home()?.join("projects").join(name))
 }
 
 fn user_file() -> Result<PathBuf> {
@@ -129,9 +141,7 @@ impl Settings {
     /// The user's files and the environment.
     pub fn load(front: &mut dyn Frontend) -> Result<Self> {
         let (mut settings, path) = (Self::default(), user_file()?);
-        if let Some((place, value)) = file::original_setting("ai_autowrite")? {
-            settings.set("ai_autowrite", &value, Origin::UserFile).context(place)?;
-        }
+        settings.read_original(front)?;
         settings.read(&path, &read_text(&path)?, Origin::UserFile, front)?;
         settings.read_environment()?;
         Ok(settings)
@@ -155,12 +165,20 @@ impl Settings {
         Ok(())
     }
 
-    /// Takes a model's name or path, or `PROVIDER/MODEL`.
+    /// A new provider forgets the model.
+    pub fn choose_provider(&mut self, provider: ProviderKind) {
+        if provider != self.provider {
+            (self.provider, self.model) = (provider, None);
+        }
+    }
+
+    /// Takes a model's name or path, or `PROVIDER/MODEL`. `PROVIDER/` is its default model.
     pub fn request_model(&mut self, model: &str) {
         let qualified = model.split_once('/').filter(|_| !Path::new(model).exists());
         let qualified = qualified.and_then(|(provider, model)| Some((provider.parse().ok()?, model)));
         let (provider, model) = qualified.unwrap_or((self.provider, model));
-        (self.provider, self.model, self.model_origin) = (provider, Some(model.to_owned()), Origin::Request);
+        let model = Some(model.to_owned()).filter(|model| !model.is_empty());
+        (self.provider, self.model, self.model_origin) = (provider, model, Origin::Request);
     }
 
     pub fn uses(&self, technique: Technique) -> bool {
@@ -176,7 +194,7 @@ impl Settings {
 
     fn read(&mut self, path: &Path, text: &str, origin: Origin, front: &mut dyn Frontend) -> Result<()> {
         let mut entries = file::entries(path, text)?;
-        // A new provider forgets the model, so it must come first.
+        // The model, address and key are those of the provider, so it comes first.
         entries.sort_by_key(|entry| (entry.key != "version", entry.key != "provider"));
         for file::Entry { key, value, place } in entries {
             let mut changed = self.clone();
@@ -203,15 +221,11 @@ impl Settings {
                 );
             }
             "provider" if origin == Origin::ProjectFile => {}
-            "provider" => {
-                let provider = value.text()?.parse()?;
-                if provider != self.provider {
-                    (self.provider, self.model) = (provider, None);
-                }
-            }
+            "provider" => self.choose_provider(value.text()?.parse()?),
             "model" => (self.model, self.model_origin) = (Some(value.text()?.into()), origin),
-            "endpoint" => self.endpoint = Some(value.text()?.into()),
-            "api_key" => self.api_key = Some(value.text()?.into()),
+            "endpoint" => self.endpoint = self.owned(value.text()?),
+            "api_key" => self.api_key = self.owned(value.text()?),
+            "ai_max_tokens" => self.reply_limit = Some(count(value.text()?)?),
             "context" => self.context = Some(count(value.text()?)?),
             "threads" => self.threads = Some(thread_count(value.text()?)?),
             "temperature" => {
@@ -219,7 +233,6 @@ impl Settings {
                 self.temperature = Some(temperature.context("expected a number from 0 to 100")?);
             }
             "seed" => self.seed = Some(value.text()?.parse().ok().context("expected a whole number")?),
-            "think" => self.think = value.switch()?,
             "prompt_cache_mb" => {
                 let megabytes: u32 = value.text()?.parse().ok().context("expected a whole number")?;
                 self.prompt_cache_bytes = Some(u64::from(megabytes) * 1_000_000);
@@ -233,7 +246,7 @@ impl Settings {
                 let form = serde_json::from_value(value.text()?.to_lowercase().into());
                 self.edit_form = Some(form.ok().context("expected \"tools\", \"whole-file\" or \"both\"")?);
             }
-            _ => return self.policy.set(key, value),
+            _ => return Ok(self.look.set(key, value)? || self.policy.set(key, value)?),
         }
         Ok(true)
     }
@@ -249,14 +262,11 @@ pub fn thread_count(text: &str) -> Result<usize> {
         .with_context(|| format!("at most {MAX_THREADS} threads"))
 }
 
-impl FromStr for ProviderKind {
-    type Err = anyhow::Error;
-
-    fn from_str(name: &str) -> Result<Self> {
-        Ok(match name.to_lowercase().as_str() {
-            "mithraeum" | "hakm" | "koi" => Self::Mithraeum,
-            "custom" => Self::Custom,
-            _ => bail!("there is no provider {name:?}; hako has mithraeum (built in) and custom"),
-        })
-    }
+/// What `name`, in any letter case, stands for in a table of one kind of thing.
+fn one_of<T: Copy>(table: &[(&str, T)], kind: &str, name: &str) -> Result<T> {
+    let found = table.iter().find(|(known, _)| known.eq_ignore_ascii_case(name));
+    found.map(|&(_, value)| value).with_context(|| {
+        let names: Vec<_> = table.iter().map(|&(name, _)| name).collect();
+        format!("there is no {kind} {name:?}; they are {}", names.join(", "))
+    })
 }

@@ -20,6 +20,13 @@ pub struct Policy {
     pub autowrite: bool,
     pub autocommit: bool,
     pub max_steps: usize,
+    pub tools: bool,
+    /// Small talk gets no tool calls.
+    pub tool_gate: bool,
+    /// Whether a local model that can think before it replies may do so.
+    pub think: bool,
+    /// When off, a reply is shown only when it is whole.
+    pub stream: bool,
 }
 
 /// From the narrowest to the widest.
@@ -43,6 +50,10 @@ impl Default for Policy {
             autowrite: true,
             autocommit: false,
             max_steps: 50,
+            tools: true,
+            tool_gate: true,
+            think: false,
+            stream: true,
         }
     }
 }
@@ -61,6 +72,10 @@ impl Policy {
             "ai_autowrite" => self.autowrite = value.switch()?,
             "git.autocommit" => self.autocommit = value.switch()?,
             "max_steps" => self.max_steps = count(value.text()?)?,
+            "ai_tools_enabled" => self.tools = value.switch()?,
+            "ai_tool_gate" => self.tool_gate = value.switch()?,
+            "think" => self.think = value.switch()?,
+            "ai_stream" => self.stream = value.switch()?,
             _ => return Ok(false),
         }
         Ok(true)
@@ -75,6 +90,26 @@ impl Policy {
             || (!self.sandbox && earlier.sandbox)
             || (self.sandbox_network && !earlier.sandbox_network)
             || (self.autowrite && !earlier.autowrite)
+            || (self.tools && !earlier.tools)
+    }
+}
+
+impl Level {
+    /// The next narrower one, and after the narrowest the widest.
+    pub fn next(self) -> Self {
+        match self {
+            Self::Default => Self::Ask,
+            Self::Ask => Self::ReadOnly,
+            Self::ReadOnly => Self::Default,
+        }
+    }
+
+    pub fn meaning(self) -> &'static str {
+        match self {
+            Self::ReadOnly => "no edits and no commands",
+            Self::Ask => "each edit and command needs approval",
+            Self::Default => "edits in the project go ahead, and commands need approval",
+        }
     }
 }
 

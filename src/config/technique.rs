@@ -2,7 +2,7 @@
 
 use std::str::FromStr;
 
-use anyhow::Context;
+use super::one_of;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Technique {
@@ -31,9 +31,6 @@ impl FromStr for Technique {
     type Err = anyhow::Error;
 
     fn from_str(name: &str) -> anyhow::Result<Self> {
-        let found = NAMES.iter().find(|(known, _)| known.eq_ignore_ascii_case(name));
-        found.map(|&(_, technique)| technique).with_context(|| {
-            format!("there is no technique {name:?}; they are {}", NAMES.map(|(name, _)| name).join(", "))
-        })
+        one_of(&NAMES, "technique", name)
     }
 }

@@ -13,7 +13,7 @@ use anyhow::{Context, Result, ensure};
 use crate::{
     agent::{Agent, setup},
     config::{Policy, Settings},
-    event::{Answer, Approval, Event, Frontend, Usage},
+    event::{Event, Frontend, Usage},
     interrupt,
     permit::{Permissions, seal},
     process::{self, Job, Until},
@@ -102,12 +102,11 @@ impl<'a> Evaluation<'a> {
         folder: &Path,
         front: &mut dyn Frontend,
     ) -> Result<String> {
-        let permissions =
-            Permissions { trusted: true, yes: true, policy: Policy::default(), log: Vec::new() };
-        let mut agent = Agent::new(setup::connect(settings, front)?, Workspace::new(folder)?, permissions)?;
-        agent.thinks = settings.think;
-        agent.switch_to(Session::stored_in(self.scratch.path(), folder), front);
-        agent.turn(&task.request, "", front)
+        let policy = Policy { think: settings.policy.think, ..Policy::default() };
+        let permissions = Permissions { trusted: true, yes: true, policy, log: Vec::new() };
+        let session = Session::stored_in(self.scratch.path(), folder);
+        Agent::new(setup::connect(settings, front)?, Workspace::new(folder)?, permissions, session)
+            .turn(&task.request, front)
     }
 }
 
@@ -133,13 +132,5 @@ impl Frontend for Unattended<'_> {
         if let Some(watcher) = &mut self.watcher {
             watcher.show(event);
         }
-    }
-
-    fn choose(&mut self, _: &str, _: &[&str]) -> Result<Option<usize>> {
-        Ok(None)
-    }
-
-    fn approve(&mut self, _: &Approval) -> Result<Option<Answer>> {
-        Ok(None)
     }
 }

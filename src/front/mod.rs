@@ -2,18 +2,26 @@
 
 pub mod oneshot;
 pub mod repl;
+pub mod wizard;
 
 use std::{path::Path, time::Duration};
 
 use anyhow::{Context, Result};
 
 use crate::{
-    agent::{Agent, setup},
+    agent::{
+        Agent,
+        setup::{self, Chosen},
+    },
     command,
     config::{Level, Settings},
     event::{Event, Frontend},
     permit::{Permissions, trust},
-    session::store,
+    session::{
+        Session,
+        store::{self, Listed},
+    },
+    term::Terminal,
     workspace::Workspace,
 };
 
@@ -30,6 +38,8 @@ pub struct Launch {
     pub level: Option<Level>,
     pub no_sandbox: bool,
     pub resume: Resume,
+    pub compact: bool,
+    pub animation: Option<&'static str>,
 }
 
 #[derive(Default)]
@@ -61,44 +71,32 @@ impl Launch {
         if let Some(model) = &self.model {
             settings.request_model(model);
         }
+        settings.read_access_variables();
+        settings.look.compact |= self.compact;
+        settings.look.animation = self.animation.unwrap_or(settings.look.animation);
         settings.context = self.context.or(settings.context);
         settings.policy.level = self.level.unwrap_or(settings.policy.level);
         settings.policy.sandbox &= !self.no_sandbox;
         Ok(())
     }
 
-    /// Gets a model and the user's trust, as far as either is needed, and starts the agent.
-    fn start(&self, front: &mut dyn Frontend) -> Result<(Agent, Settings)> {
+    /// Asks what must be asked, and loads nothing.
+    fn plan(&self, terminal: &mut Terminal) -> Result<Plan> {
         let workspace = Workspace::new(Path::new(".")).context("the current folder")?;
         let folder = workspace.root();
         let mut trusted = self.trust || trust::is_granted(folder)?;
-        let mut settings = self.settings(trusted.then_some(folder), front)?;
-        setup::ensure_model(&settings, front)?;
+        let mut settings = self.settings(trusted.then_some(folder), terminal)?;
+        terminal.set_look(settings.look);
+        wizard::first_run(&mut settings, terminal)?;
         if !trusted
-            && front
+            && terminal
                 .confirm(&format!("Trust {}? hako can then read and change its files.", folder.display()))?
         {
             trust::grant(folder)?;
             trusted = true;
-            self.refine(&mut settings, Some(folder), front)?;
+            self.refine(&mut settings, Some(folder), terminal)?;
         }
-        let provider = setup::connect(&settings, front)?;
-        if !trusted {
-            front.show(Event::Warning(
-                "this folder is not trusted, so the model has no tools; use --trust or :trust",
-            ));
-        }
-        let permissions =
-            Permissions { trusted, yes: self.yes, policy: settings.policy.clone(), log: Vec::new() };
-        let mut agent = Agent::new(provider, workspace, permissions)?;
-        agent.thinks = settings.think;
-        self.resume(&mut agent, front)?;
-        Ok((agent, settings))
-    }
-
-    fn resume(&self, agent: &mut Agent, front: &mut dyn Frontend) -> Result<()> {
-        let folder = agent.workspace().root();
-        let listed = match &self.resume {
+        let earlier = match &self.resume {
             Resume::Nothing => None,
             Resume::Fresh => store::sessions(folder)?.next().filter(|last| last.age < FRESH),
             Resume::Last => {
@@ -106,14 +104,61 @@ impl Launch {
             }
             Resume::Named(id) => Some(store::find(folder, id)?),
         };
-        match listed.map(|listed| command::take_up(agent, listed, front)) {
+        Ok(Plan {
+            model: Chosen::new(&settings, terminal)?,
+            permissions: Permissions {
+                trusted,
+                yes: self.yes,
+                policy: settings.policy.clone(),
+                log: Vec::new(),
+            },
+            session: Session::new(folder)?,
+            earlier,
+            must_resume: !matches!(self.resume, Resume::Fresh),
+            workspace,
+            settings,
+        })
+    }
+}
+
+/// All that is known before the model is loaded and the session is read.
+struct Plan {
+    workspace: Workspace,
+    settings: Settings,
+    permissions: Permissions,
+    model: Chosen,
+    /// A new one, and the one to take up in its place.
+    session: Session,
+    earlier: Option<Listed>,
+    must_resume: bool,
+}
+
+impl Plan {
+    fn session_id(&self) -> &str {
+        self.earlier.as_ref().map_or(&self.session.id, |earlier| &earlier.id)
+    }
+
+    fn start(self, front: &mut dyn Frontend) -> Result<(Agent, Settings)> {
+        let provider = self.model.load(&self.settings, front)?;
+        if !self.permissions.trusted {
+            front.show(Event::Warning(
+                "this folder is not trusted, so the model has no tools; use --trust or :trust",
+            ));
+        }
+        let mut agent = Agent::new(provider, self.workspace, self.permissions, self.session);
+        match self.earlier.map(|listed| command::take_up(&mut agent, listed, front)) {
             Some(Ok(report)) if !agent.session().history.turns.is_empty() => {
                 front.show(Event::Notice(&report))
             }
-            Some(Err(error)) if !matches!(self.resume, Resume::Fresh) => return Err(error),
-            Some(Err(error)) => front.show(Event::Warning(&format!("{error:#}; this is a new session"))),
+            Some(Err(error)) if self.must_resume => return Err(error),
+            Some(Err(error)) => {
+                front.show(Event::Warning(&format!(
+                    "{error:#}; this is a new session, {}",
+                    agent.session().id
+                )));
+            }
             _ => {}
         }
-        Ok(())
+        Ok((agent, self.settings))
     }
 }

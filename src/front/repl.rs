@@ -1,53 +1,139 @@
 //! The prompt: read a line, run it as a command or a turn, repeat.
 
-use anyhow::Result;
-
-use super::Launch;
-use crate::{
-    command::{self, Context, Response},
-    event::{Event, Frontend},
-    interrupt,
-    term::Terminal,
+use std::{
+    env,
+    ops::ControlFlow::{self, Break, Continue},
+    time::{Duration, Instant},
 };
 
+use anyhow::Result;
+
+use super::{Launch, Plan};
+use crate::{
+    agent::Agent,
+    command::{self, Context, Response, completion},
+    config::Settings,
+    event::{Event, Frontend, human_count, human_time},
+    interrupt,
+    term::{Banner, Status, Terminal},
+};
+
+struct Repl<'a> {
+    agent: Agent,
+    settings: Settings,
+    at_launch: Settings,
+    terminal: &'a mut Terminal,
+    last_turn: Option<Duration>,
+}
+
 pub fn run(launch: &Launch, terminal: &mut Terminal) -> Result<()> {
-    let (mut agent, mut settings) = launch.start(terminal)?;
-    let model = &agent.provider.traits().name;
-    terminal.show(Event::Notice(&format!(
-        "hako {} with {model}; :help lists the commands",
-        env!("CARGO_PKG_VERSION")
-    )));
-    agent.prepare("");
-    loop {
-        let line = match terminal.read_line("› ") {
-            Ok(Some(line)) => line,
-            Ok(None) => return Ok(()),
-            Err(_) if terminal.has_user() && interrupt::take() => continue,
-            Err(error) => return Err(error),
-        };
-        let line = line.trim_start_matches('\u{FEFF}').trim();
-        let outcome = match command::dispatch(
-            line,
-            Context { agent: &mut agent, settings: &mut settings, front: terminal },
-        ) {
-            Some(Ok(Response::Quit)) => return Ok(()),
-            Some(Ok(Response::Say(text))) => Ok(terminal.print_line(&text)?),
-            Some(Ok(Response::Patch(patch))) => Ok(terminal.print_patch(&patch)?),
-            Some(Err(error)) => Err(error),
-            None if line.is_empty() => Ok(()),
-            None => agent.turn(line, "", terminal).map(drop),
-        };
-        match outcome {
-            // A script has nobody to notice a failure and put it right.
-            Err(error) if !terminal.has_user() => return Err(error),
-            // Whoever interrupts wants the machine to fall quiet.
-            _ if interrupt::take() => {
-                terminal.show(Event::Notice("interrupted"));
-                continue;
+    terminal.is_command = command::is_command;
+    terminal.take_keyboard()?;
+    let plan = launch.plan(terminal)?;
+    open_prompt(&plan, terminal);
+    // The user can type while the model loads.
+    let (agent, settings) = plan.start(terminal)?;
+    Repl { agent, at_launch: settings.clone(), settings, terminal, last_turn: None }.run()
+}
+
+fn open_prompt(plan: &Plan, terminal: &mut Terminal) {
+    let (root, model) = (plan.workspace.root().to_owned(), plan.model.name());
+    let in_home =
+        env::home_dir().and_then(|home| Some(format!("~/{}", root.strip_prefix(home).ok()?.display())));
+    let banner = Banner {
+        provider: plan.settings.provider.to_string(),
+        model: model.clone(),
+        folder: in_home.unwrap_or_else(|| root.display().to_string()),
+        is_trusted: plan.permissions.trusted,
+        session: plan.session_id().into(),
+    };
+    let status = Status { level: plan.settings.policy.level, model, figures: Vec::new() };
+    let completer = Box::new(move |line: &str| completion::complete(line, &root));
+    terminal.open_prompt(&banner, plan.settings.look.compact, status, completer);
+}
+
+impl Repl<'_> {
+    fn run(&mut self) -> Result<()> {
+        let mut was_interrupted = false;
+        loop {
+            if self.terminal.has_keyboard() {
+                self.terminal.set_status(self.status());
             }
-            Err(error) => terminal.error(&error),
-            Ok(()) => {}
+            // Whoever interrupts wants the machine to fall quiet.
+            if !was_interrupted {
+                self.agent.prepare("");
+            }
+            let mut prepare = |draft: &str| {
+                if !draft.trim().is_empty() && !command::is_command(draft.trim()) {
+                    self.agent.prepare(draft.trim_start());
+                }
+            };
+            let line = match self.terminal.read_request(&mut prepare) {
+                Ok(Some(line)) => line,
+                Ok(None) => return Ok(()),
+                Err(_) if self.terminal.has_user() && interrupt::take() => continue,
+                Err(error) => return Err(error),
+            };
+            let outcome = self.handle(line.trim_start_matches('\u{FEFF}').trim());
+            was_interrupted = false;
+            match outcome {
+                Ok(Break(())) => return Ok(()),
+                // A script has nobody to notice a failure and put it right.
+                Err(error) if !self.terminal.has_user() => return Err(error),
+                _ if interrupt::take() => {
+                    was_interrupted = true;
+                    self.terminal.show(Event::Notice("interrupted"));
+                }
+                Err(error) => self.terminal.error(&error),
+                Ok(Continue(())) => {}
+            }
         }
-        agent.prepare("");
+    }
+
+    fn handle(&mut self, line: &str) -> Result<ControlFlow<()>> {
+        let Self { agent, settings, at_launch, terminal, .. } = self;
+        agent.permissions.follow_level(*terminal);
+        let response = command::dispatch(line, Context { agent, settings, at_launch, front: *terminal });
+        terminal.set_look(settings.look);
+        match response? {
+            Response::Quit => return Ok(Break(())),
+            Response::Say(text) => terminal.print_response(&text)?,
+            Response::Patch(patch) => terminal.print_patch(&patch)?,
+            Response::Copy(text) => {
+                terminal.copy(&text).and_then(|how| Ok(terminal.print_response(&how)?))?
+            }
+            Response::Edit(message) if !terminal.offer_draft(&message) => terminal.print_line(&message)?,
+            Response::Send(message) if !message.is_empty() => {
+                let began = Instant::now();
+                let answer = agent.turn(&message, *terminal);
+                self.last_turn = Some(began.elapsed());
+                answer?;
+            }
+            Response::Nothing | Response::Edit(_) | Response::Send(_) => {}
+        }
+        Ok(Continue(()))
+    }
+
+    fn status(&self) -> Status {
+        let (traits, used, last) =
+            (self.agent.provider.traits(), self.agent.context_used(), self.agent.last_usage());
+        let context = match traits.context {
+            Some(context) => format!("{}% of {}", (used * 100).div_ceil(context), human_count(context)),
+            None => format!("{} tokens", human_count(used)),
+        };
+        let has_speed = last.written > 1 && !last.writing.is_zero();
+        let speed =
+            has_speed.then(|| format!("{:.0} tok/s", last.written as f64 / last.writing.as_secs_f64()));
+        let figures = [
+            Some(context),
+            speed,
+            self.last_turn.map(human_time),
+            Some(self.agent.session().history.spent.cost()),
+        ];
+        Status {
+            level: self.agent.permissions.policy.level,
+            model: traits.name.clone(),
+            figures: figures.into_iter().flatten().collect(),
+        }
     }
 }

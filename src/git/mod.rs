@@ -54,6 +54,12 @@ fn finish(command: &mut Command, input: &[u8]) -> Result<Vec<u8>> {
     Ok(output.stdout)
 }
 
+/// git's version, and whether it knows who the user is.
+pub fn describe(folder: &Path) -> Result<(String, bool)> {
+    let git = Git { folder, index: None };
+    Ok((git.line(&["--version"])?, git.line(&["var", "GIT_COMMITTER_IDENT"]).is_ok()))
+}
+
 /// The hooks' folder and every settings file that git obeys in `folder`. Asking runs none of them.
 pub fn control_paths(folder: &Path) -> Vec<PathBuf> {
     let git = Git { folder, index: None };

@@ -76,6 +76,7 @@ impl Need<'_> {
 
 impl Permissions {
     pub fn obtain(&mut self, need: Need, workspace: &Workspace, front: &mut dyn Frontend) -> Result<Leave> {
+        self.follow_level(front);
         let decision = match self.standing(need, workspace)? {
             Standing::Free => return Ok(Leave::Standing),
             Standing::Covered(why) => Ok((Leave::Standing, why)),
@@ -89,9 +90,15 @@ impl Permissions {
         Ok(decision?.0)
     }
 
+    pub fn follow_level(&mut self, front: &mut dyn Frontend) {
+        self.policy.level = front.take_level().unwrap_or(self.policy.level);
+    }
+
     fn standing(&self, need: Need, workspace: &Workspace) -> Result<Standing> {
         if !self.trusted {
             return Ok(Standing::Refused("this folder is not trusted".into()));
+        } else if !self.policy.tools {
+            return Ok(Standing::Refused("the user has switched the tools off".into()));
         } else if self.policy.level == Level::ReadOnly && !matches!(need, Need::Read(_)) {
             return Ok(Standing::Refused("the user has set the level to read-only".into()));
         }

@@ -9,7 +9,7 @@ use std::{
     ffi::OsStr,
     io::{self, Write},
     path::Path,
-    process::{Command, Output, Stdio},
+    process::{Command, ExitStatus, Output, Stdio},
     thread,
 };
 
@@ -25,6 +25,18 @@ pub fn command(program: impl AsRef<OsStr>, folder: &Path) -> Command {
         command.env_remove(name);
     }
     command
+}
+
+/// Runs the user's own editor on the terminal. `editor` may have arguments, as git allows.
+pub fn edit(editor: &str, file: &Path) -> io::Result<ExitStatus> {
+    command("sh", Path::new(".")).args(["-c", &format!("{editor} \"$@\""), editor]).arg(file).status()
+}
+
+/// Gives text to a helper that may stay behind to hold it, as those for the clipboard do.
+pub fn hand_over(command: &mut Command, input: &[u8]) -> io::Result<ExitStatus> {
+    let mut child = command.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn()?;
+    let written = child.stdin.take().expect("a pipe was asked for").write_all(input);
+    child.wait().and_then(|status| written.map(|()| status))
 }
 
 /// Runs a quick helper that starts nothing of the user's. Anything else is a [`Job`].

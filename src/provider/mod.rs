@@ -19,12 +19,15 @@ use crate::{
 /// Code has about three and a half bytes to a token, and prose more.
 pub const BYTES_PER_TOKEN: usize = 3;
 
+#[derive(Default)]
 pub struct Request<'a> {
     pub system: &'a str,
     pub tools: &'a [Spec],
     pub messages: &'a [Message],
     /// Text that the reply must begin with, for a provider that [can be led](Traits::can_be_led).
     pub opening: &'a str,
+    /// The tools stay in the prompt, which keeps it cached, but none is to be called.
+    pub forbids_calls: bool,
 }
 
 pub enum Delta<'a> {

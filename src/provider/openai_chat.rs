@@ -1,14 +1,17 @@
-//! OpenAI's chat completions over server-sent events: the `custom` provider.
+//! OpenAI's chat completions over server-sent events.
 
-use std::io::{BufRead, Read};
+use std::{
+    io::{BufRead, Read},
+    time::Instant,
+};
 
 use anyhow::{Context, Result, bail, ensure};
 use hako_engine::Constraint;
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
 use super::{BYTES_PER_TOKEN, Completion, Delta, Overflow, Provider, Request, Traits};
 use crate::{
-    config::{EditForm, Settings},
+    config::{EditForm, Settings, Vendor},
     event::Usage,
     message::{Call, Message},
     net,
@@ -23,26 +26,23 @@ const OVERFLOW_SIGNS: [&str; 4] =
 
 pub struct OpenAiChat {
     traits: Traits,
-    url: String,
+    vendor: &'static Vendor,
+    base: String,
     key: Option<String>,
     model: String,
+    price: Option<[f64; 3]>,
+    reply_limit: Option<usize>,
 }
 
 impl OpenAiChat {
-    pub fn new(settings: &Settings) -> Result<Self> {
-        let endpoint = settings
-            .endpoint
-            .as_deref()
-            .context("the custom provider needs an address; set HAKO_ENDPOINT")?;
-        let base = endpoint.trim_end_matches('/').trim_end_matches("/chat/completions");
-        let is_version =
-            |part: &str| part.strip_prefix('v').is_some_and(|rest| rest.starts_with(char::is_numeric));
-        let version = if base.split('/').skip(3).any(is_version) { "" } else { "/v1" };
-        // Servers that hold one model accept any name.
-        let model = settings.model.clone().unwrap_or_else(|| "default".into());
+    pub fn new(vendor: &'static Vendor, settings: &Settings) -> Result<Self> {
+        let default = vendor.default.as_ref();
+        let model = settings.model.as_ref().or(default.map(|default| &default.model));
+        let model = model.with_context(|| format!("name a model, as in -m {}/MODEL", vendor.name()))?;
+        let known = default.filter(|default| default.model == *model);
         let traits = Traits {
-            name: format!("custom/{model}"),
-            context: settings.context,
+            name: format!("{}/{model}", vendor.name()),
+            context: settings.context.or(known.map_or(vendor.context, |known| known.context)),
             edit_form: settings.edit_form.unwrap_or(EditForm::Tools),
             can_be_led: false,
             call_syntax: None,
@@ -50,13 +50,43 @@ impl OpenAiChat {
         };
         Ok(Self {
             traits,
-            url: format!("{base}{version}/chat/completions"),
-            key: settings.api_key.clone(),
-            model,
+            vendor,
+            base: settings.base_url(vendor)?,
+            key: settings.key(vendor)?.map(|key| key.secret),
+            model: model.clone(),
+            price: known.and_then(|known| known.price),
+            reply_limit: settings.reply_limit,
         })
     }
 
+    /// Whether the server answers, and takes the key. It costs no tokens.
+    pub fn probe(&self) -> Result<()> {
+        let url = &format!("{}/models", self.base);
+        let response = net::Request { url, bearer: self.key.as_deref(), ..net::Request::default() }.send()?;
+        match response.status {
+            // A server need not list its models.
+            200 | 404 | 405 => Ok(()),
+            status => bail!(self.refusal(status, &response.text().unwrap_or_default())),
+        }
+    }
+
+    fn refusal(&self, status: u16, body: &str) -> String {
+        format!("the server answered HTTP {status}: {}", self.complaint(body))
+    }
+
+    fn usage(&self, usage: &Value) -> Option<Usage> {
+        let count = |count: &Value| Some(u32::try_from(count.as_u64()?).ok()? as usize);
+        let cached = count(&usage["prompt_tokens_details"]["cached_tokens"]).unwrap_or(0);
+        let (read, written) =
+            (count(&usage["prompt_tokens"])?.saturating_sub(cached), count(&usage["completion_tokens"])?);
+        let cost =
+            |price: [f64; 3]| (0..3).map(|at| price[at] * [read, written, cached][at] as f64 / 1e6).sum();
+        let (dollars, unpriced) = self.price.map_or((0.0, 1), |price| (cost(price), 0));
+        Some(Usage { read, cached, written, dollars, unpriced, ..Usage::default() })
+    }
+
     fn body(&self, request: &Request) -> Value {
+        let extra = &self.vendor.extra;
         let mut messages = vec![json!({ "role": "system", "content": request.system })];
         for message in request.messages {
             match message {
@@ -64,9 +94,9 @@ impl OpenAiChat {
                 Message::Assistant(reply) => {
                     let mut message = json!({ "role": "assistant", "content": reply.text });
                     if !reply.calls.is_empty() {
-                        message["tool_calls"] = reply.calls.iter().map(wire_call).collect();
+                        message["tool_calls"] = reply.calls.iter().map(|call| with(wire_call(call), &extra.call)).collect();
                     }
-                    messages.push(message);
+                    messages.push(with(message, &extra.reply));
                 }
                 Message::Results(results) => messages.extend(
                     results.iter().map(|result| json!({ "role": "tool", "tool_call_id": result.call_id, "content": result.text })),
@@ -77,8 +107,14 @@ impl OpenAiChat {
         body["stream_options"] = json!({ "include_usage": true });
         if !request.tools.is_empty() {
             body["tools"] = request.tools.iter().map(Spec::schema).collect();
+            if request.forbids_calls {
+                body["tool_choice"] = "none".into();
+            }
         }
-        body
+        if let Some(limit) = self.reply_limit {
+            body[self.vendor.limit_key.as_deref().unwrap_or("max_completion_tokens")] = limit.into();
+        }
+        with(body, &extra.body)
     }
 
     /// The server's own words, which sometimes quote the key.
@@ -112,12 +148,12 @@ impl Provider for OpenAiChat {
         observe: &mut dyn FnMut(Delta) -> bool,
     ) -> Result<Completion> {
         let json = Some(self.body(request).to_string());
-        let response =
-            net::Request { url: &self.url, bearer: self.key.as_deref(), json, from_byte: 0 }.send()?;
+        let url = &format!("{}/chat/completions", self.base);
+        let response = net::Request { url, bearer: self.key.as_deref(), json, from_byte: 0 }.send()?;
         let status = response.status;
         if status != 200 {
             let body = response.text().unwrap_or_default();
-            let complaint = format!("the server answered HTTP {status}: {}", self.complaint(&body));
+            let complaint = self.refusal(status, &body);
             let words = body.to_lowercase();
             ensure!(
                 status != 400 || !OVERFLOW_SIGNS.iter().any(|sign| words.contains(sign)),
@@ -126,7 +162,9 @@ impl Provider for OpenAiChat {
             bail!(complaint);
         }
         let mut lines = response.take(MAX_STREAM_BYTES).lines();
-        let (mut calls, mut finish, mut usage) = (Calls::default(), None, Usage::default());
+        let (mut calls, mut finish, mut usage) =
+            (Calls::default(), None, Usage { unpriced: 1, ..Usage::default() });
+        let mut began = None;
         while let Some(data) = next_event(&mut lines)? {
             if data == "[DONE]" {
                 finish.get_or_insert_default();
@@ -135,15 +173,17 @@ impl Provider for OpenAiChat {
             let chunk: Value =
                 serde_json::from_str(&data).context("the server sent an event that is not JSON")?;
             ensure!(chunk["error"].is_null(), "the server reported: {}", self.complaint(&data));
-            usage = read_usage(&chunk["usage"]).unwrap_or(usage);
+            began.get_or_insert_with(Instant::now);
+            usage = self.usage(&chunk["usage"]).unwrap_or(usage);
             let choice = &chunk["choices"][0];
             choice["delta"]["tool_calls"].as_array().into_iter().flatten().for_each(|piece| calls.add(piece));
             finish = choice["finish_reason"].as_str().map(String::from).or(finish);
             if choice["delta"]["content"].as_str().is_some_and(|text| !observe(Delta::Text(text))) {
-                return Ok(Completion::default());
+                return Ok(Completion { usage, ..Completion::default() });
             }
         }
         let finish = finish.context("the server's stream ended before the reply did")?;
+        usage.writing = began.map(|began| began.elapsed()).unwrap_or_default();
         let calls = calls.0.into_iter().map(|(_, call)| call).collect();
         Ok(Completion {
             calls,
@@ -154,11 +194,9 @@ impl Provider for OpenAiChat {
     }
 }
 
-fn read_usage(usage: &Value) -> Option<Usage> {
-    let count = |count: &Value| Some(u32::try_from(count.as_u64()?).ok()? as usize);
-    let cached = count(&usage["prompt_tokens_details"]["cached_tokens"]).unwrap_or(0);
-    let read = count(&usage["prompt_tokens"])?.saturating_sub(cached);
-    Some(Usage { read, cached, written: count(&usage["completion_tokens"])?, ..Usage::default() })
+fn with(mut object: Value, fields: &Map<String, Value>) -> Value {
+    fields.iter().for_each(|(name, value)| object[name] = value.clone());
+    object
 }
 
 /// Servers reject a history that holds malformed arguments, so those go back as an empty object.

@@ -21,7 +21,7 @@ pub struct Conversation {
 impl Conversation {
     pub(super) fn add(&mut self, record: &Record) {
         match record {
-            Record::Request { prompt, text } => {
+            Record::Request { prompt, text, .. } => {
                 self.requests.push((self.messages.len(), prompt.clone()));
                 self.messages.push(Message::User(text.clone()));
             }

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::record::{FileChange, Line, Record};
+use crate::event::Usage;
 
 pub struct Turn {
     pub number: u64,
@@ -20,6 +21,7 @@ pub struct History {
     /// A write that began, and was the last thing recorded.
     pub unfinished: Option<FileChange>,
     pub last_number: u64,
+    pub spent: Usage,
 }
 
 /// Each file's changes in order. There are several only where someone else changed it in between.
@@ -56,6 +58,13 @@ impl Turn {
         }
     }
 
+    pub fn input(&self) -> &str {
+        match self.records.first() {
+            Some(Record::Request { input, .. }) => input,
+            _ => "",
+        }
+    }
+
     pub fn changes(&self) -> Changes {
         let mut changes = Changes::default();
         for record in &self.records {
@@ -72,6 +81,8 @@ impl History {
         self.unfinished = None;
         match &record {
             Record::Session { .. } => return,
+            Record::Spent(usage) => return self.spent += *usage,
+            Record::SpendingReset => return self.spent = Usage::default(),
             Record::Writing(change) => return self.unfinished = Some(change.clone()),
             Record::Undo => return self.undone.extend(take(&mut self.turns, turn)),
             Record::Redo => return self.turns.extend(take(&mut self.undone, turn)),
@@ -103,7 +114,7 @@ impl History {
         }
     }
 
-    pub fn records(&self) -> impl Iterator<Item = &Record> {
+    pub fn records(&self) -> impl DoubleEndedIterator<Item = &Record> {
         self.turns.iter().flat_map(|turn| &turn.records)
     }
 

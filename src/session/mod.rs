@@ -19,7 +19,10 @@ use std::{
 
 use anyhow::{Context, Result, ensure};
 
-use crate::workspace::{Place, Revision, Workspace, disk};
+use crate::{
+    config,
+    workspace::{Place, Revision, Workspace, disk},
+};
 use conversation::Conversation;
 pub use history::Changes;
 use history::History;
@@ -45,7 +48,7 @@ pub struct Session {
 
 impl Session {
     pub fn new(project: &Path) -> Result<Self> {
-        Ok(Self::stored_in(&store::project_folder(project)?, project))
+        Ok(Self::stored_in(&config::project_folder(project)?, project))
     }
 
     pub fn stored_in(folder: &Path, project: &Path) -> Self {
@@ -104,8 +107,11 @@ impl Session {
         self.trouble.take()
     }
 
-    pub fn begin_turn(&mut self, prompt: &str, text: String) {
-        self.record_for(self.history.last_number + 1, Record::Request { prompt: prompt.into(), text });
+    pub fn begin_turn(&mut self, prompt: &str, input: &str, text: String) {
+        self.record_for(
+            self.history.last_number + 1,
+            Record::Request { prompt: prompt.into(), input: input.into(), text },
+        );
     }
 
     /// Adds to the latest turn.

@@ -2,7 +2,10 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::message::{CallResult, Reply};
+use crate::{
+    event::Usage,
+    message::{CallResult, Reply},
+};
 
 pub const VERSION: u32 = 1;
 /// How every line starts. Inside a JSON string its quotes would be escaped.
@@ -27,6 +30,9 @@ pub enum Record {
     /// What the user typed, and the message that hako made of it.
     Request {
         prompt: String,
+        /// What was piped in or added with it.
+        #[serde(default, skip_serializing_if = "String::is_empty")]
+        input: String,
         text: String,
     },
     Reply(Reply),
@@ -59,6 +65,9 @@ pub enum Record {
         text: String,
         keep: Keep,
     },
+    /// What a reply cost. Undoing its turn does not give that back.
+    Spent(Usage),
+    SpendingReset,
     Undo,
     Redo,
     /// The request got no reply.
@@ -111,7 +120,7 @@ impl Reader {
         if let Ok(Original { role, content }) = serde_json::from_str(text) {
             self.original_turns += u64::from(role == "user" || self.original_turns == 0);
             let record = match role.as_str() {
-                "user" => Record::Request { prompt: content.clone(), text: content },
+                "user" => Record::Request { prompt: content.clone(), input: String::new(), text: content },
                 _ => Record::Reply(Reply { text: content, ..Reply::default() }),
             };
             return vec![Line { record, turn: self.original_turns, ts: 0 }];

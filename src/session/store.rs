@@ -11,22 +11,12 @@ use std::{
 use anyhow::{Result, bail};
 
 use super::record::{Reader, Record};
-use crate::{config, workspace::disk};
-
-/// The longest name that file systems take.
-const MAX_NAME_BYTES: usize = 255;
+use crate::config::{self, project_folder};
 
 pub struct Listed {
     pub id: String,
     pub path: PathBuf,
     pub age: Duration,
-}
-
-/// The original hako's name for a project's folder. `/a/b-c` and `/a/b/c` share one.
-pub fn project_folder(project: &Path) -> Result<PathBuf> {
-    let name = project.to_string_lossy().replace('/', "-");
-    let name = if name.len() > MAX_NAME_BYTES { disk::digest(&name) } else { name };
-    Ok(config::home()?.join("projects").join(name))
 }
 
 /// The project's sessions, from the last used.

@@ -1,23 +1,48 @@
-//! The terminal, as plain lines in ordinary scrollback. It knows events, but not where they come from.
+//! The terminal, in ordinary scrollback. It knows events, but not where they come from.
 
+mod ask;
+mod banner;
+mod clipboard;
+mod editor;
 mod input;
-mod progress;
+mod live;
+mod markdown;
+mod plain;
+mod prompting;
+mod row;
 mod text;
+mod theme;
+mod tty;
 
-use std::io::{self, IsTerminal, Write};
+use std::{
+    io::{self, IsTerminal, Write},
+    time::Instant,
+};
 
 use anyhow::Result;
-use console::Style;
 
+pub use banner::Banner;
+pub use editor::{Completer, Completions};
 pub use input::Input;
-use progress::Progress;
+use live::Live;
+pub use live::Status;
+use markdown::diff_ink;
+use plain::Plain;
+use row::Row;
 use text::{exact, harmless};
+use theme::{Depth, Ink, Palette};
+pub use tty::handle_interrupts;
 
 use crate::{
+    config::{Level, Look, variable},
     event::{Answer, Approval, Event, Frontend},
     words::clip,
 };
 
+const USER: &str = "› ";
+const MODEL: &str = "◆ ";
+const ERROR: &str = "! ";
+const SYSTEM: &str = "· ";
 /// Stands before each line of a command's output, so that none can pass for one of hako's own.
 const GUTTER: &str = "  │ ";
 /// One line of a minified file could fill the scrollback. What awaits approval is never cut.
@@ -35,22 +60,37 @@ pub enum Prose {
 pub struct Terminal {
     pub input: Input,
     pub prose: Prose,
-    progress: Progress,
-    /// The model's words have left the cursor in mid-line.
-    mid_line: bool,
-    /// So has a command's output.
-    mid_output: bool,
+    /// Raw replies are shown too.
+    pub debugs: bool,
+    /// Tells which lines, of those entered during a turn, are not for the model.
+    pub is_command: fn(&str) -> bool,
+    live: Option<Live>,
+    plain: Plain,
+    palette: Palette,
+    animates: bool,
+    has_keyboard: bool,
+    keeps_history: bool,
     reader_left: bool,
 }
 
 impl Terminal {
     pub fn new() -> Self {
+        let is_capable = io::stderr().is_terminal() && variable("TERM").is_none_or(|term| term != "dumb");
+        let palette = Palette {
+            theme: Look::default().theme,
+            depth: if is_capable { Depth::of_terminal() } else { Depth::None },
+        };
         Self {
             input: Input::new(),
             prose: Prose::Stdout,
-            progress: Progress::default(),
-            mid_line: false,
-            mid_output: false,
+            debugs: false,
+            is_command: |_| true,
+            live: is_capable.then(|| Live::start(palette).ok()).flatten(),
+            plain: Plain::default(),
+            palette,
+            animates: true,
+            has_keyboard: false,
+            keeps_history: true,
             reader_left: false,
         }
     }
@@ -59,13 +99,43 @@ impl Terminal {
         io::stdin().is_terminal() && io::stderr().is_terminal()
     }
 
+    /// `None` if it gets only plain lines.
+    pub fn describe(&self) -> Option<String> {
+        let tty::Size { columns, rows } = self.live.as_ref().map(|_| tty::size())?;
+        Some(format!("{columns} columns, {rows} rows, {}", self.palette.depth.describe()))
+    }
+
+    /// `--no-color`
+    pub fn drop_colour_and_animation(&mut self) {
+        (self.palette.depth, self.animates) = (Depth::None, false);
+        self.set_look(Look::default());
+    }
+
+    pub fn set_look(&mut self, look: Look) {
+        self.palette.theme = look.theme;
+        let style = (self.palette, self.animates.then_some(look.animation));
+        self.live.iter().for_each(|live| live.stream(|scene| (scene.palette, scene.animation) = style));
+    }
+
+    /// Shows a spinner for as long as `work` takes.
+    pub fn while_busy<T>(&mut self, work: impl FnOnce(&mut Self) -> T) -> T {
+        self.live.iter().for_each(|live| live.update(|scene| scene.activity.began = Some(Instant::now())));
+        let outcome = work(self);
+        self.live.iter().for_each(|live| live.update(|scene| scene.activity.began = None));
+        outcome
+    }
+
     /// Writes to stdout: exactly as given to a pipe or file, and made harmless for a terminal.
     pub fn print(&mut self, text: &str) -> io::Result<()> {
-        self.progress.end();
-        let mut stdout = io::stdout().lock();
-        let text = if stdout.is_terminal() { &harmless(text) } else { text };
-        let written = stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush());
+        let is_watched = self.is_watched();
+        self.emit(Ink::PLAIN, if is_watched { text } else { "" });
+        let written = if is_watched { Ok(()) } else { plain::to_stdout(text) };
         written.inspect_err(|error| self.reader_left = error.kind() == io::ErrorKind::BrokenPipe)
+    }
+
+    /// Whether stdout is the live terminal.
+    fn is_watched(&self) -> bool {
+        self.live.is_some() && io::stdout().is_terminal()
     }
 
     /// Whether stdout is a pipe that nobody reads any more.
@@ -77,156 +147,129 @@ impl Terminal {
         self.print(&format!("{line}\n"))
     }
 
-    /// Coloured for a terminal, and exact for anything else.
-    pub fn print_patch(&mut self, patch: &str) -> io::Result<()> {
-        if !io::stdout().is_terminal() {
-            return self.print(patch);
+    /// What a command says: under the command at the prompt, and as it is anywhere else.
+    pub fn print_response(&mut self, text: &str) -> io::Result<()> {
+        match self.has_keyboard {
+            true if !text.contains('\n') => self.note(Ink::PLAIN, SYSTEM, text),
+            true => self.emit(Ink::PLAIN, &format!("  {}\n", text.trim_end().replace('\n', "\n  "))),
+            false => return self.print_line(text),
         }
-        let styled = |line| writeln!(io::stdout(), "{}", diff_style(line).apply_to(harmless(line)));
-        patch.lines().try_for_each(styled)
+        Ok(())
     }
 
-    /// The user's next line, or `None` at the end of input.
-    pub fn read_line(&mut self, prompt: &str) -> Result<Option<String>> {
-        self.settle();
-        let has_user = self.has_user();
-        if has_user {
-            to_stderr(&Style::new().bold(), prompt);
+    /// Coloured for a terminal, and exact for anything else.
+    pub fn print_patch(&mut self, patch: &str) -> io::Result<()> {
+        if !self.is_watched() {
+            return self.print(patch);
         }
-        let line = self.input.line();
-        if has_user && !matches!(line, Ok(Some(_))) {
-            to_stderr(&Style::new(), "\n");
-        }
-        line
+        self.diff(patch, "", usize::MAX);
+        Ok(())
     }
 
     pub fn error(&mut self, error: &anyhow::Error) {
-        self.note(&Style::new().red(), "hako: ", &format!("{error:#}"));
+        self.note(Ink::BAD, if self.live.is_some() { ERROR } else { "hako: " }, &format!("{error:#}"));
     }
 
-    fn stream(&mut self, text: &str) {
-        self.progress.end();
-        self.mid_line = !text.ends_with('\n');
-        match self.prose {
-            // A closed pipe is noticed when the next whole line is printed.
-            Prose::Stdout => _ = self.print(text),
-            Prose::Stderr if io::stderr().is_terminal() => to_stderr(&Style::new().dim(), text),
-            Prose::Stderr => {}
+    fn diff(&mut self, diff: &str, margin: &str, most_bytes: usize) {
+        let mut painted = String::new();
+        for line in diff.lines() {
+            let shown = harmless(&clip(line, most_bytes, " […; :diff shows all]"));
+            self.palette.paint(diff_ink(line), &format!("{margin}{shown}"), &mut painted);
+            painted.push('\n');
         }
+        self.emit_painted(&painted);
     }
 
-    /// Leaves the cursor at the start of an empty line.
-    fn settle(&mut self) {
-        self.progress.end();
-        if self.mid_line {
-            self.stream("\n");
-        }
-        if self.mid_output {
-            self.output("\n");
-        }
-    }
-
-    fn output(&mut self, text: &str) {
-        let mut shown = String::new();
-        for line in console::strip_ansi_codes(text).split_inclusive('\n') {
-            shown.extend([if self.mid_output { "" } else { GUTTER }, line]);
-            self.mid_output = !line.ends_with('\n');
-        }
-        to_stderr(&Style::new().dim(), &shown);
+    fn action(&mut self, action: &str) {
+        let shown = exact(action);
+        let Some(live) = &self.live else { return self.note(Ink::PLAIN, SYSTEM, &shown) };
+        let (verb, object) = shown.lines().next().and_then(|line| line.split_once(' ')).unwrap_or_default();
+        let more = match action.lines().count() {
+            ..=1 => Row::default(),
+            lines => Row::of(Ink::FAINT, &format!(" ({lines} lines)")),
+        };
+        live.update(|scene| {
+            scene.settle();
+            let row = Row::of(Ink::FRAME, SYSTEM)
+                .and(Ink::ACCENT, verb)
+                .and(Ink::PLAIN, &format!(" {}", clip(object, 2000, "")));
+            scene.add_rows(vec![
+                row.clipped(scene.fit.room().columns.saturating_sub(more.width())).then(more),
+            ]);
+            scene.activity.runs_a_tool = true;
+        });
     }
 
     /// Later lines are indented, so that no part of `text` can pass for one of hako's own.
-    fn note(&mut self, style: &Style, sigil: &str, text: &str) {
-        self.settle();
-        to_stderr(style, &format!("{sigil}{}\n", text.trim_end().replace('\n', "\n    ")));
+    fn note(&mut self, ink: Ink, sigil: &str, text: &str) {
+        let mut painted = String::new();
+        self.palette.paint(if ink == Ink::PLAIN { Ink::FRAME } else { ink }, sigil, &mut painted);
+        self.palette.paint(ink, &harmless(&text.trim_end().replace('\n', "\n    ")), &mut painted);
+        self.emit_painted(&(painted + "\n"));
+    }
+
+    fn emit(&mut self, ink: Ink, text: &str) {
+        let mut painted = String::new();
+        self.palette.paint(ink, &harmless(text), &mut painted);
+        self.emit_painted(&painted);
+    }
+
+    fn emit_painted(&mut self, painted: &str) {
+        self.plain.settle();
+        match &self.live {
+            Some(live) => live.update(|scene| scene.add(painted)),
+            None => to_stderr(painted),
+        }
     }
 }
 
 impl Frontend for Terminal {
     fn show(&mut self, event: Event) {
-        let plain = Style::new();
-        match event {
-            Event::Progress { label, done, total, unit } => self.progress.show(label, done, total, unit),
-            Event::Text("") => {}
-            Event::Text(text) => self.stream(text),
-            Event::ReplyEnded => self.settle(),
-            Event::Action(action) => self.note(&plain.cyan(), "· ", &exact(action)),
-            Event::Notice(notice) => self.note(&plain.dim(), "· ", notice),
-            Event::Usage(usage) if usage.read + usage.written == 0 => {}
-            Event::Usage(usage) => self.note(&plain.dim(), "· ", &usage.to_string()),
-            Event::Warning(warning) => self.note(&plain.yellow(), "! ", warning),
-            Event::Changed { was_proposed: true, .. } => {}
-            Event::Proposed(diff) => diff.lines().for_each(|line| self.note(&diff_style(line), "  ", line)),
-            Event::Changed { diff, .. } => {
-                for line in diff.lines() {
-                    self.note(
-                        &diff_style(line),
-                        "  ",
-                        &clip(line, MAX_DIFF_LINE_BYTES, " […; :diff shows all]"),
-                    );
-                }
+        match (event, &self.live) {
+            (Event::Progress { label, done, total, unit }, Some(live)) => {
+                live.stream(|scene| scene.activity.advance(label, done, total, unit));
             }
-            Event::Output(output) => self.output(output),
+            (Event::Text(""), Some(live)) => live.stream(|scene| scene.activity.move_on()),
+            (Event::Progress { .. } | Event::Text("") | Event::Output(""), _) => {}
+            (Event::Text(text), Some(live)) if self.prose == Prose::Stderr || self.is_watched() => {
+                live.stream(|scene| scene.add_prose(text));
+            }
+            (Event::Text(text), _) => self.plain.prose(text, self.prose),
+            (Event::Output(text), Some(live)) => live.stream(|scene| scene.add_output(text)),
+            (Event::Output(text), None) => self.plain.output(text),
+            (Event::ReplyEnded, _) => self.emit_painted(""),
+            (Event::Raw(reply), _) if self.debugs => self.note(Ink::FAINT, "· raw: ", reply),
+            (Event::Action(action), _) => self.action(action),
+            (Event::Notice(notice), _) => self.note(Ink::FAINT, SYSTEM, notice),
+            (Event::Warning(warning), _) => self.note(Ink::BAD, ERROR, warning),
+            // The prompt has a status line for that.
+            (Event::Usage(usage), _) if usage.read + usage.written > 0 && !self.has_keyboard => {
+                self.note(Ink::FAINT, SYSTEM, &usage.to_string());
+            }
+            (Event::Proposed(diff), _) => self.diff(diff, "  ", usize::MAX),
+            (Event::Changed { diff, was_proposed: false }, _) => self.diff(diff, "  ", MAX_DIFF_LINE_BYTES),
+            (Event::Raw(_) | Event::Usage(_) | Event::Changed { .. }, _) => {}
         }
     }
 
-    fn approve(&mut self, Approval { action, concern }: &Approval) -> Result<Option<Answer>> {
-        if !self.has_user() {
-            return Ok(None);
-        }
-        // What has scrolled off the screen is being approved too.
-        let size = match (action.lines().count(), action.chars().count()) {
-            (1, ..=200) => String::new(),
-            (1, length) => format!(" (all {length} characters)"),
-            (lines, _) => format!(" (all {lines} lines)"),
-        };
-        let summary = exact(action.lines().next().unwrap_or_default());
-        let summary =
-            if size.is_empty() { summary.into() } else { console::truncate_str(&summary, 60, "…") };
-        self.note(&Style::new().yellow(), "? ", &format!("{summary}{size}: {concern}"));
-        self.input.discard_typed();
-        while let Some(line) = self.read_line("  Allow it? A reason may follow no. [NO/yes/always] ")? {
-            let line = if line.trim().is_empty() { "no" } else { line.trim() };
-            let (word, rest) = line.split_once([' ', ',', ':']).unwrap_or((line, ""));
-            match (word.to_lowercase().as_str(), rest.trim()) {
-                ("n" | "no", reason) => return Ok(Some(Answer::No(reason.into()))),
-                ("y" | "yes" | "o" | "once", "") => return Ok(Some(Answer::Once)),
-                ("a" | "always", "") => return Ok(Some(Answer::Always)),
-                _ => {}
-            }
-        }
-        Ok(None)
+    fn approve(&mut self, approval: &Approval) -> Result<Option<Answer>> {
+        if self.has_user() { self.ask_approval(approval) } else { Ok(None) }
     }
 
     fn choose(&mut self, question: &str, choices: &[&str]) -> Result<Option<usize>> {
-        if !self.has_user() {
-            return Ok(None);
-        }
-        self.input.discard_typed();
-        let prompt = format!(
-            "{} [{}] ",
-            exact(question).replace('\n', "␊"),
-            [&[choices[0].to_uppercase().as_str()], &choices[1..]].concat().join("/")
-        );
-        while let Some(answer) = self.read_line(&prompt)? {
-            let answer = answer.trim().to_lowercase();
-            if let Some(chosen) = choices.iter().position(|choice| choice.starts_with(&answer)) {
-                return Ok(Some(chosen));
-            }
-        }
-        Ok(None)
+        if self.has_user() { self.ask_choice(question, choices) } else { Ok(None) }
     }
-}
 
-fn diff_style(line: &str) -> Style {
-    match line.chars().next() {
-        Some('+') => Style::new().green(),
-        Some('-') => Style::new().red(),
-        _ => Style::new().dim(),
+    fn take_remarks(&mut self) -> Vec<String> {
+        self.take_entered()
+    }
+
+    fn take_level(&mut self) -> Option<Level> {
+        self.keyboard()?.with_prompt(|prompt| prompt.new_level.take())?
     }
 }
 
 /// There is nowhere to report that stderr is closed.
-fn to_stderr(style: &Style, text: &str) {
-    _ = write!(io::stderr().lock(), "{}", style.clone().for_stderr().apply_to(harmless(text)));
+fn to_stderr(text: &str) {
+    _ = io::stderr().write_all(text.as_bytes());
 }

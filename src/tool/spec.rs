@@ -18,7 +18,7 @@ const JOB_PATIENCE: Duration = Duration::from_secs(2);
 
 pub struct Spec {
     pub name: &'static str,
-    description: &'static str,
+    pub description: &'static str,
     pub required: &'static [&'static str],
     /// Each with its JSON type. Required parameters are all strings.
     pub optional: &'static [(&'static str, &'static str)],

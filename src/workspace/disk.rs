@@ -50,6 +50,16 @@ pub fn lock_folder(path: &Path) -> Option<File> {
     File::open(path).ok().filter(|folder| folder.lock().is_ok())
 }
 
+/// For a file of hako's own that only this user may read. `path` may be a link.
+pub fn replace_private(path: &Path, content: &[u8]) -> io::Result<()> {
+    let path = super::resolve(path)?;
+    let folder = path.parent().ok_or(ErrorKind::IsADirectory)?;
+    make_private_folder(folder)?;
+    let mut draft = tempfile::NamedTempFile::new_in(folder)?;
+    draft.write_all(content)?;
+    Ok(draft.persist(path).map(drop)?)
+}
+
 /// `path` is no link.
 pub fn replace(path: &Path, content: &[u8]) -> io::Result<()> {
     replace_if(path, content, &|| Ok(()))

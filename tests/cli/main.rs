@@ -3,8 +3,10 @@
 //! Ignored tests need the real model that `scripts/test.sh` fetches.
 
 mod agent;
+mod commands;
 mod compaction;
 mod constraints;
+mod editor;
 mod edits;
 mod eval;
 mod git;
@@ -13,9 +15,12 @@ mod local;
 mod permissions;
 mod prompt_cache;
 mod pull;
+mod questions;
+mod rendering;
 mod sandbox;
 mod sessions;
 mod settings;
+mod setup;
 mod shell;
 mod support;
 mod terminal;

@@ -75,10 +75,9 @@ fn calls_and_their_results_are_read_once() {
 fn the_prompt_is_read_and_stored_before_the_user_has_typed() {
     let sandbox = sandbox("");
     let mut pty = Pty::spawn(sandbox.command(&["--trust"]));
-    pty.expect("› ");
+    pty.await_prompt("› ");
     wait_until(|| sandbox.sh(&format!("ls {CACHE} 2>&1 || true")).matches('-').count() > 2);
-    pty.answer("", "hello");
-    pty.expect("tokens: read");
+    pty.say("hello");
     assert!(sandbox.take_trace()[0]["read"].as_str().unwrap().starts_with("hello"));
 }
 
@@ -120,10 +119,10 @@ fn an_interrupted_turn_spoils_neither_the_cache_nor_the_next_answer() {
     pty.answer("› ", "What is the capital of Spain?");
     pty.answer("› ", "What is in long.txt?");
     pty.expect(" left");
-    pty.interrupt();
+    pty.press("\x03");
     pty.expect("interrupted");
     pty.answer("› ", "What is the capital of France?");
-    assert_has(&pty.expect("tokens: read"), "Paris");
+    assert_has(&pty.await_prompt("› "), "Paris");
     let mut trace = sandbox.take_trace();
     trace.remove(1);
     assert_only_new_tokens_are_read(&trace);

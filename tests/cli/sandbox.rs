@@ -76,7 +76,7 @@ fn settings_that_a_command_changed_wait_for_approval() {
 
         let mut pty = Pty::spawn(sandbox.command(&["--trust"]));
         assert_has(&pty.answer("[NO/yes] ", "y"), "A command changed .hako/config.toml");
-        pty.expect("› ");
+        pty.await_prompt("› ");
         assert!(!sandbox.ask("remove").ok().stderr.contains("changed") && !sandbox.path("f").exists());
     }
 }

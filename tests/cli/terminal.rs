@@ -1,120 +1,149 @@
-//! With a person at the keyboard.
+//! The keyboard during a turn, and the terminal's modes on each way out.
+
+use std::{os::unix::process::ExitStatusExt, thread, time::Duration};
+
+use rustix::process::Signal;
+use serde_json::json;
 
 use crate::support::{
-    assert_has,
-    chat::{Chat, edit, read, say, shell},
-    hub,
-    pty::Pty,
-    real_model, wait_until,
+    Sandbox, assert_has,
+    chat::{Chat, calls, edit, say, shell},
+    pty::{ESC, Pty, Screen},
+    puppet::{self, reciting},
 };
 
-const APPROVE: &str = "[NO/yes/always] ";
+const WAIT: &str = "echo begun; until [ -e open ]; do sleep 0.01; done";
+
+fn start(sandbox: &Sandbox, request: &str) -> Pty {
+    let mut pty = Pty::spawn(sandbox.command(&["--trust", "--yes"]));
+    pty.answer("› ", request);
+    pty.expect("│ begun");
+    pty
+}
 
 #[test]
-#[ignore = "needs the real model"]
-fn the_first_run_gets_a_model_then_trust_then_a_prompt() {
-    let (_hub, sandbox) = hub::start("HuggingFaceTB/SmolLM2-135M-Instruct", hub::files_of(real_model()));
-    let mut pty = Pty::spawn(sandbox.command(&[]));
-    assert_has(&pty.answer("[YES/no/another] ", ""), "B; Apache-2.0)");
-    pty.expect("the hub refused");
-    while !pty.expect("? [").contains("smollm2-135m") {
-        pty.answer("] ", "a");
+fn a_line_entered_in_a_turn_reaches_the_model_after_the_current_call() {
+    let both = calls(&[("run_shell", json!({ "cmd": WAIT })), ("run_shell", json!({ "cmd": "touch late" }))]);
+    let (chat, sandbox) = Chat::playing([("go", vec![both])]);
+    let pty = start(&sandbox, "go");
+    for line in ["stop there", ":level", "and then"] {
+        pty.press(&format!("{line}\r"));
+        pty.expect(&format!("queued: {line}"));
     }
-    pty.answer("] ", "y");
-    assert_has(&pty.answer("[NO/yes] ", "y"), "installed smollm2-135m");
-    pty.answer("› ", "What is the capital of France?");
-    pty.expect("Paris");
-    pty.interrupt();
-    pty.answer("› ", ":q");
-    assert_eq!(pty.exit_code(), 0);
-
-    assert!(!Pty::spawn(sandbox.command(&[])).expect("› ").contains("? ["));
+    sandbox.write("open", "");
+    assert_has(
+        &pty.expect("› and then\n◆ Done."),
+        "› stop there\n◆ Done.\n\n› :level\n· The level is default",
+    );
+    assert_eq!([chat.told(1), chat.told(2)], ["stop there", "and then"]);
+    assert!(chat.results()[1].contains("not run") && !sandbox.path("late").exists());
 }
 
 #[test]
-fn commands_are_asked_about_and_can_be_interrupted() {
-    let (chat, sandbox) = Chat::start([
-        shell("touch a #\r\u{1B}[2Kls"),
-        shell("touch b; sleep 600"),
-        say("\u{1B}]0;x\u{7}Back."),
-    ]);
-    let mut pty = Pty::spawn(sandbox.command(&["--trust"]));
-    pty.answer("› ", "go");
-    assert_has(&pty.answer(APPROVE, ""), "run touch a #␍␛[2Kls");
-    pty.answer(APPROVE, "y");
-    wait_until(|| sandbox.path("b").exists());
-    pty.interrupt();
-    assert_has(&pty.answer("› ", "again"), "interrupted");
-    assert_has(&pty.answer("› ", ":nonsense"), "␛]0;x␇Back.");
-    assert_has(&pty.answer("› ", ":help"), "no command :nonsense");
-    assert_has(&pty.expect("› "), ":trust [revoke]");
-    assert!(!sandbox.path("a").exists() && chat.requests().len() == 3);
+fn escape_interrupts_and_gives_back_what_was_queued() {
+    let (chat, sandbox) = Chat::playing([("go", vec![shell(WAIT)])]);
+    let pty = start(&sandbox, "go");
+    pty.press("queued\r");
+    pty.expect("queued: queued");
+    pty.edit("typed", "typed|");
+    pty.press(ESC);
+    pty.expect("· interrupted");
+    pty.expect_draft("queued\ntyped|");
+    assert_eq!(chat.requests().len(), 1);
 }
 
 #[test]
-fn an_interrupted_turn_is_exit_code_130() {
-    let (_chat, sandbox) = Chat::start([shell("true")]);
-    let mut pty = Pty::spawn(sandbox.command(&["--trust", "-p", "go"]));
-    pty.expect(APPROVE);
-    pty.interrupt();
-    assert_eq!(pty.exit_code(), 130);
+fn shift_tab_changes_the_level_even_in_a_turn() {
+    let (chat, sandbox) = Chat::playing([("go", vec![shell(WAIT), edit("f", "a", "b")])]);
+    sandbox.write("f", "a");
+    let mut pty = start(&sandbox, "go");
+    pty.press("\x1B[Z\x1B[Z");
+    pty.expect("read-only: no edits");
+    sandbox.write("open", "");
+    pty.expect("◆ Done.");
+    assert!(chat.results()[1].contains("read-only") && sandbox.read("f") == "a");
+    pty.press("\x1B[Z");
+    assert_has(&pty.say(":level"), "The level is default");
 }
 
 #[test]
-fn the_answers_are_once_always_and_no_with_a_reason() {
-    let commands = ["echo a >> log", "echo a >> log", "echo a >> log", "echo b >> log", "touch ~/outside"];
-    let (chat, sandbox) =
-        Chat::playing([("go", commands.map(shell).into()), ("again", vec![shell(commands[0])])]);
-    let mut pty = Pty::spawn(sandbox.command(&["--trust"]));
-    pty.answer("› ", "go");
-    for answer in [":help", "once", "always", "no, use make", "yes"] {
-        pty.answer(APPROVE, answer);
+fn a_draft_and_the_output_survive_resizes_in_a_turn() {
+    let counting = "seq 40; echo begun; until [ -e open ]; do sleep 0.01; done; seq 41 60";
+    let (_chat, sandbox) = Chat::playing([("go", vec![shell(counting)])]);
+    let pty = start(&sandbox, "go");
+    pty.edit(&"漢".repeat(70), &format!("{}\n{}|", "漢".repeat(48), "漢".repeat(22)));
+    for columns in [120, 20, 1] {
+        pty.resize(columns, 30);
+        thread::sleep(Duration::from_millis(300));
     }
-    pty.answer("› ", ":permissions log");
-    assert_has(&pty.answer("› ", ":q"), "refused  run echo b >> log (the user did not allow this: use make)");
-    assert_eq!(pty.exit_code(), 0);
-    assert_has(&chat.results()[3], "use make");
-    // A command that the user approved by itself is not confined.
-    assert!(sandbox.path("~/outside").exists());
-
-    sandbox.feed(&["--trust"], "again\n:permissions clear\nagain\n").ends(0, "nobody to ask");
-    assert_eq!(sandbox.read("log"), "a\n".repeat(4));
+    sandbox.write("open", "");
+    pty.resize(120, 30);
+    pty.until("the reply", |screen| screen.text().contains("◆ Done.").then_some(()));
+    pty.expect_draft(&format!("{}\n{}|", "漢".repeat(58), "漢".repeat(12)));
+    let text = pty.look(Screen::text);
+    assert_eq!((text.matches('漢').count(), text.matches("\n  │ ").count()), (70, 61), "{text}");
 }
 
 #[test]
-fn at_the_ask_level_an_edit_is_shown_first_and_yields_to_the_users_own() {
-    let (chat, sandbox) = Chat::playing([("go", vec![edit("f", "a", "b"), read("f"), edit("f", "a", "c")])]);
-    sandbox.write("f", "a\n");
-    let mut pty = Pty::spawn(sandbox.command(&["--trust"]));
-    pty.answer("› ", ":level ask");
-    pty.answer("› ", "go");
-    assert_has(&pty.expect(APPROVE), "-a\r\n  +b");
-    sandbox.write("f", "a\nmine\n");
-    pty.answer("", "y");
-    pty.answer(APPROVE, "y");
-    assert!(!pty.expect("› ").contains("+c"));
-    assert_has(&chat.results()[0], "changed in the meantime");
-    assert_eq!(sandbox.read("f"), "c\nmine\n");
-}
-
-#[test]
-fn nothing_can_hide_in_a_question_or_pose_as_one() {
-    let padded = format!("rm a;{}ls\u{200B}\u{202E}é{}ls", " ".repeat(900), "\n".repeat(300));
-    let forged = r"printf '\033[2J\033]0;x\007\n? run ls\n'; until [ -e seen ]; do sleep 0.01; done";
-    let (_chat, sandbox) =
-        Chat::playing([("go", vec![shell(&padded), edit("link", "a", "b"), shell(forged)])]);
-    sandbox.write("~/real.txt", "a");
-    sandbox.sh("ln -s ~/real.txt link");
-    let mut pty = Pty::spawn(sandbox.command(&["--trust"]));
-    pty.answer("› ", "go");
-    let question = pty.answer(APPROVE, "n");
-    for part in [r"rm a; [900 blanks] ls\u{200b}\u{202e}é", "[299 blank lines]", "(all 301 lines)"] {
-        assert_has(&question, part);
+fn the_terminal_is_restored_on_every_way_out() {
+    let (_chat, sandbox) = Chat::start([say("Hi.")]);
+    let signals = [Signal::TERM, Signal::HUP, Signal::QUIT, Signal::ABORT];
+    for way in ["\x03\x04", "\x03:q\r"].map(Ok).into_iter().chain(signals.map(Err)) {
+        let mut pty = Pty::spawn(sandbox.command(&["--trust"]));
+        pty.await_prompt("› ");
+        pty.edit("draft", "draft|");
+        assert!(pty.modes() != pty.modes_at_first && !pty.look(Screen::is_ordinary));
+        way.map_or_else(|signal| pty.signal(signal), |keys| pty.press(keys));
+        assert_eq!(pty.status().signal(), way.err().map(Signal::as_raw));
+        assert_eq!(pty.modes(), pty.modes_at_first);
+        pty.until("a fresh line", |screen| {
+            (screen.is_ordinary() && screen.before_cursor().is_empty()).then_some(())
+        });
     }
-    assert_has(&pty.answer(APPROVE, "n"), "/home/real.txt: it is outside the project");
-    pty.answer(APPROVE, "y");
-    // The output comes while the command is still running.
-    assert!(!pty.expect("\n  │ ? run ls").contains('\u{1B}'));
-    sandbox.write("seen", "");
-    pty.expect("Done.");
+    let mut failing = Pty::spawn(sandbox.command(&["--trust", "--continue"]));
+    assert_eq!((failing.exit_code(), failing.modes()), (1, failing.modes_at_first.clone()));
+}
+
+#[test]
+fn ctrl_z_gives_the_shell_its_terminal_and_fg_redraws_the_draft() {
+    let (_chat, sandbox) = Chat::start([say("Hi.")]);
+    let sandbox = sandbox.with("PS1", "$ ");
+    // dash, unlike bash, leaves the modes as it finds them.
+    let mut pty = Pty::spawn(sandbox.program("dash", &["-i"]));
+    pty.answer("$ ", concat!(env!("CARGO_BIN_EXE_hako"), " --trust"));
+    pty.await_prompt("› ");
+    pty.edit("draft\x02", "draf|t");
+    pty.press("\x1A");
+    pty.await_prompt("$ ");
+    assert!(pty.modes() == pty.modes_at_first && pty.look(Screen::is_ordinary));
+    pty.answer("$ ", "fg");
+    pty.expect_draft("draf|t");
+    pty.edit("\x05s", "drafts|");
+}
+
+#[test]
+fn a_dumb_terminal_gets_plain_lines() {
+    let (_chat, sandbox) = Chat::start([say("**Hi.**")]);
+    let sandbox = sandbox.with("TERM", "dumb");
+    let mut pty = Pty::spawn(sandbox.command(&["--trust"]));
+    assert_has(&pty.say("hello"), "\n**Hi.**\n");
+    assert!(pty.modes() == pty.modes_at_first && pty.look(|screen| !screen.bytes.contains(&0x1B)));
+}
+
+#[test]
+fn the_draft_is_read_while_it_is_typed() {
+    let sandbox = Sandbox::new().traced();
+    puppet::install(&sandbox, "", reciting(&["k"]));
+    let mut pty = Pty::spawn(sandbox.command(&["--trust"]));
+    // Nothing shows when the reading is done, so each try waits longer.
+    let was_read = (1..8).any(|attempt| {
+        pty.await_prompt("› ");
+        pty.press(&format!("{attempt} {}", "word ".repeat(16)));
+        thread::sleep(Duration::from_millis(25 << attempt));
+        pty.enter();
+        pty.await_prompt("› ");
+        let reply = sandbox.take_trace().remove(0);
+        reply["prompt_tokens"].as_array().unwrap().len() - (reply["cached"].as_u64().unwrap() as usize) < 30
+    });
+    assert!(was_read);
 }

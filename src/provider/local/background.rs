@@ -48,6 +48,10 @@ impl Background {
 
     /// Returns at once. The work takes the place of any that is under way.
     pub fn prepare(&self, tokens: &[Token], saves: bool) {
+        // Most keys only lengthen the draft's last word, which is not read yet.
+        if !saves && *lock(&self.shared.wanted).1 == *tokens {
+            return;
+        }
         let (number, tokens) = self.shared.want(tokens);
         self.worker.iter().for_each(|(jobs, _)| _ = jobs.send(Job { number, tokens: tokens.clone(), saves }));
     }

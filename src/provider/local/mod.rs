@@ -40,6 +40,7 @@ pub struct Local {
     seeds: fastrand::Rng,
     drafts: bool,
     forces: bool,
+    reply_limit: usize,
 }
 
 impl Local {
@@ -70,6 +71,7 @@ impl Local {
             seeds: settings.seed.map_or_else(fastrand::Rng::new, fastrand::Rng::with_seed),
             drafts: settings.uses(Technique::Drafts),
             forces: settings.uses(Technique::ForcedText),
+            reply_limit: settings.reply_limit.unwrap_or(usize::MAX),
             model,
         })
     }
@@ -89,13 +91,18 @@ fn disk_cache(settings: &Settings) -> Result<Option<DiskCache>> {
 }
 
 pub fn new_state(model: Arc<Model>, settings: &Settings) -> Result<State> {
-    let most = model.header().config.context;
+    let context = context_for(model.header(), settings)?;
+    Ok(State::new(model, context, settings.engine_options()?))
+}
+
+pub fn context_for(model: &Header, settings: &Settings) -> Result<usize> {
+    let most = model.config.context;
     let context = match settings.context {
         Some(context) => context,
-        None => default_context(model.header(), machine::memory()?),
+        None => default_context(model, machine::memory()?),
     };
     ensure!(context <= most, "a context of {context} tokens is more than this model's {most}");
-    Ok(State::new(model, context, settings.engine_options()?))
+    Ok(context)
 }
 
 /// The model's own context, up to a limit and to half of the memory that its weights leave.
@@ -105,9 +112,14 @@ fn default_context(model: &Header, memory: u64) -> usize {
     affordable.clamp(MIN_DEFAULT_CONTEXT, MAX_DEFAULT_CONTEXT).min(model.config.context)
 }
 
+/// Whether the agent can talk to a model.
+pub fn check_dialect(model: &Header) -> Result<()> {
+    Dialect::of(&model.info).map(drop)
+}
+
 /// One user message in the model's chat format, with no agent around it.
 pub fn plain_chat(model: &Model, text: String) -> Result<Vec<Token>> {
-    let request = Request { system: "", tools: &[], messages: &[Message::User(text)], opening: "" };
+    let request = Request { messages: &[Message::User(text)], ..Request::default() };
     Ok(Prompt::new(model, Dialect::of(&model.header().info)?, &request, "").for_reply())
 }
 
@@ -121,7 +133,10 @@ impl Provider for Local {
     }
 
     fn prepare(&self, request: &Request, draft: &str) {
-        self.engine.prepare(&self.render(request).for_draft(draft), draft.is_empty());
+        let tokens = self.render(request).for_draft(draft);
+        if Some(tokens.len()) < self.traits.context {
+            self.engine.prepare(&tokens, draft.is_empty());
+        }
     }
 
     fn complete(
@@ -149,7 +164,7 @@ impl Provider for Local {
             prompt,
             sampling: &self.sampling,
             seed: self.seeds.u64(..),
-            max_tokens: usize::MAX,
+            max_tokens: self.reply_limit,
             drafts: self.drafts,
             forces: self.forces,
         };
@@ -167,7 +182,7 @@ impl Provider for Local {
             written: outcome.tokens.len(),
             reading: outcome.reading,
             writing: outcome.writing,
-            malformed: 0,
+            ..Usage::default()
         };
         let transcript =
             Some(Transcript { writer: self.writer.clone(), tokens: [opening, outcome.tokens].concat() });

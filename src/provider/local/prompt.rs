@@ -172,14 +172,14 @@ mod tests {
             ];
             let dialect = Dialect::of(&model.header().info).unwrap();
             let render = |messages: &[Message], writer| {
-                let request = Request { system: "S", tools: &[], messages, opening: "" };
+                let request = Request { system: "S", messages, ..Request::default() };
                 Prompt::new(&model, dialect, &request, writer).for_reply()
             };
             let text = render(&messages, "other")
                 .into_iter()
                 .map(|token| model.tokenizer().bytes(token))
                 .collect::<Vec<_>>();
-            let request = Request { system: "S", tools: &[], messages: &[], opening: "" };
+            let request = Request { system: "S", ..Request::default() };
             let whole = render(&[Message::User("in the theory".into())], "");
             let drafts = (0..=13)
                 .map(|typed| Prompt::new(&model, dialect, &request, "").for_draft(&"in the theory"[..typed]));

@@ -27,6 +27,14 @@ pub fn say(text: &str) -> Vec<u8> {
     stream(text.chars().map(|character| json!({ "content": character })), "stop")
 }
 
+/// Text, and an account of the tokens.
+pub fn say_at_a_cost(text: &str, prompt: u32, cached: u32, written: u32) -> Vec<u8> {
+    let usage = json!({ "prompt_tokens": prompt, "completion_tokens": written, "prompt_tokens_details": { "cached_tokens": cached } });
+    let chunk =
+        json!({ "choices": [{ "delta": { "content": text }, "finish_reason": "stop" }], "usage": usage });
+    response(200, "", format!("data: {chunk}\n\ndata: [DONE]\n\n"))
+}
+
 pub fn call(name: &str, arguments: Value) -> Vec<u8> {
     raw_call(name, &arguments.to_string(), "tool_calls")
 }
@@ -95,6 +103,10 @@ impl Chat {
         let requests = Arc::new(Mutex::new(Vec::new()));
         let log = Arc::clone(&requests);
         let address = serve(move |request| {
+            if request.path == "/v1/models" {
+                let is_wrong = request.headers.get("authorization").is_some_and(|key| key.ends_with("wrong"));
+                return response(if is_wrong { 401 } else { 200 }, "", "{}");
+            }
             let mut body: Value = serde_json::from_slice(&request.body).unwrap_or_default();
             if request.path != "/v1/chat/completions"
                 || !body["messages"].as_array().is_some_and(|all| is_paired(all))

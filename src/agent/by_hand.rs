@@ -1,0 +1,50 @@
+//! What the user runs without the model: `:tool-call` and `!`.
+
+use std::time::Duration;
+
+use anyhow::Result;
+
+use super::{Agent, failure_report};
+use crate::{
+    event::Frontend,
+    message::{Call, CallResult, Reply},
+    session::Record,
+    tool::{self, Action, Invocation},
+};
+
+impl Agent {
+    /// The call is a turn of its own, named `line`, so that the model knows of it and it can be undone.
+    /// Returns its report, unless that has been shown already.
+    pub fn call_by_hand(
+        &mut self,
+        line: &str,
+        mut call: Call,
+        front: &mut dyn Frontend,
+    ) -> Result<Option<String>> {
+        let action = tool::parse(&call, &self.workspace)?;
+        call.ensure_id();
+        let call_id = call.id.clone();
+        self.lift_seal();
+        (self.counted, self.unanswered) = (None, None);
+        self.session.begin_turn(line, "", format!("Call {}.", call.name));
+        self.session.record(Record::Reply(Reply { calls: vec![call], ..Reply::default() }));
+        // That switch is for the model.
+        let tools = std::mem::replace(&mut self.permissions.policy.tools, true);
+        let report = self.perform(&action, front).map(|outcome| outcome.report);
+        self.permissions.policy.tools = tools;
+        let text = report.as_ref().map_or_else(failure_report, String::clone);
+        self.session.record(Record::Result(CallResult { call_id, text }));
+        self.workspace.seen.deliver();
+        let report = report?;
+        self.after_turn(front);
+        Ok(Some(report).filter(|_| matches!(action, Action::Look(..) | Action::Change(..))))
+    }
+
+    /// Runs the user's own command, with all their rights and no time limit, and returns its report.
+    pub fn run_by_hand(&mut self, line: &str, front: &mut dyn Frontend) -> Result<String> {
+        self.lift_seal();
+        let (program, folder) = (self.permissions.policy.shell.as_deref(), self.workspace.root());
+        let invocation = Invocation { line, program, folder, sandbox: None, timeout: Some(Duration::MAX) };
+        self.shell.run(invocation, self.report_bytes(), front)
+    }
+}

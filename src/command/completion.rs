@@ -1,0 +1,114 @@
+//! What TAB offers.
+
+use std::path::Path;
+
+use super::table::Command;
+use crate::{
+    config::{ProviderKind, THEMES, Vendor},
+    models::{Store, catalogue},
+    session::store,
+    term::Completions,
+    tool::SPECS,
+    workspace::expand_home,
+};
+
+/// For the end of `line`, in the project at `root`.
+pub fn complete(line: &str, root: &Path) -> Completions {
+    let word = line.rsplit(|c: char| c.is_whitespace() || "\"'`(=".contains(c)).next().unwrap_or_default();
+    let start = line.len() - word.len();
+    let Some((prefix, rest)) = line.split_at_checked(1).filter(|(prefix, _)| [":", "/"].contains(prefix))
+    else {
+        return paths(line, start, root);
+    };
+    let offered: Vec<String> = match rest.split_once(' ').map(|(name, given)| (Command::named(name), given)) {
+        None => Command::all().map(|command| format!("{prefix}{}", command.name())).collect(),
+        Some((Some(command), given)) if given.trim_start() == word => arguments(command, root),
+        Some((Some(command), given)) if command.argument.contains('=') && !line[..start].ends_with('=') => {
+            let specs = SPECS.iter().filter(|spec| given.split_whitespace().next() == Some(spec.name));
+            let keys =
+                specs.flat_map(|spec| spec.required.iter().chain(spec.optional.iter().map(|(name, _)| name)));
+            keys.map(|key| format!("{key}=")).collect()
+        }
+        Some(_) => Vec::new(),
+    };
+    let choices = starting_with(word, offered);
+    if choices.is_empty() {
+        paths(line, start, root)
+    } else {
+        Completions { start, choices, is_likely: word.len() > 1 }
+    }
+}
+
+fn starting_with(word: &str, mut choices: Vec<String>) -> Vec<String> {
+    let word = word.to_lowercase();
+    choices.retain(|choice| choice.to_lowercase().starts_with(&word));
+    choices.iter_mut().filter(|choice| !choice.ends_with(['/', '='])).for_each(|choice| choice.push(' '));
+    choices
+}
+
+fn arguments(command: &Command, root: &Path) -> Vec<String> {
+    let first = command.argument.trim_matches(['[', ']']).split(' ').next().unwrap_or_default();
+    match first {
+        "M" => models(),
+        "THEME" => THEMES.map(|(name, _)| name.into()).into(),
+        "TOOL" => SPECS.iter().map(|spec| spec.name.into()).collect(),
+        "ID" => store::sessions(root).into_iter().flatten().map(|session| session.id).collect(),
+        words => {
+            words.split('|').filter(|word| word.starts_with(char::is_lowercase)).map(String::from).collect()
+        }
+    }
+}
+
+/// Those installed, those on offer, and then the providers.
+pub fn models() -> Vec<String> {
+    let installed = Store::open().map(|store| store.installed()).unwrap_or_default();
+    let mut names: Vec<_> =
+        installed.into_iter().filter(|model| !model.rejected).map(|model| model.name).collect();
+    let others: Vec<_> = catalogue::entries()
+        .iter()
+        .map(|entry| entry.name.clone())
+        .filter(|name| !names.contains(name))
+        .collect();
+    names.extend(others);
+    let default = |name: &str| Vendor::all().iter().find(|vendor| vendor.name() == name)?.default.as_ref();
+    names.extend(
+        ProviderKind::names()
+            .map(|name| format!("{name}/{}", default(name).map_or("", |known| &known.model))),
+    );
+    names
+}
+
+fn paths(line: &str, word_start: usize, root: &Path) -> Completions {
+    // A name with spaces stands in quotes.
+    let open_quote = ['`', '"'].into_iter().filter(|&quote| line.matches(quote).count() % 2 == 1);
+    let quoted = open_quote.filter_map(|quote| Some((line.rfind(quote)? + 1, quote))).max();
+    let (start, quote) = quoted.map_or((word_start, None), |(start, quote)| (start, Some(quote)));
+    let typed = &line[start..];
+    let (folder, begun) = typed.split_at(typed.rfind('/').map_or(0, |at| at + 1));
+    let wanted = begun.to_lowercase();
+    let choice = |entry: std::fs::DirEntry| {
+        let name = entry.file_name().into_string().ok()?;
+        let is_wanted =
+            name.to_lowercase().starts_with(&wanted) && (!name.starts_with('.') || !begun.is_empty());
+        let kind = entry.file_type().ok().filter(|_| is_wanted)?;
+        let is_folder = kind.is_dir() || (kind.is_symlink() && entry.path().is_dir());
+        let added_quote = (quote.is_none() && name.contains(' ')).then_some('`');
+        let [open, close] =
+            [added_quote, quote.or(added_quote)].map(|quote| quote.map(String::from).unwrap_or_default());
+        Some(if is_folder {
+            format!("{open}{folder}{name}/")
+        } else {
+            format!("{open}{folder}{name}{close} ")
+        })
+    };
+    let mut choices: Vec<_> = root
+        .join(expand_home(folder))
+        .read_dir()
+        .into_iter()
+        .flatten()
+        .flatten()
+        .filter_map(choice)
+        .collect();
+    choices.sort();
+    Completions { start, is_likely: choices.len() == 1 && typed.len() > 2, choices }
+}

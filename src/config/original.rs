@@ -1,0 +1,89 @@
+//! The original hako's settings: lines of `key=value` in its `state` files and in `~/.hakorc`.
+
+use std::{collections::BTreeMap, env, path::Path};
+
+use anyhow::{Context, Result};
+
+use super::{MAX_FILE_BYTES, Origin, ProviderKind, Settings, Value, Vendor, home, project_folder};
+use crate::{
+    event::{Event, Frontend},
+    workspace::{disk, text},
+};
+
+/// Its names for hako's settings. The others are the same.
+const RENAMED: [(&str, &str); 3] =
+    [("ai_model", "model"), ("ai_endpoint", "endpoint"), ("ai_api_key", "api_key")];
+/// The starts of keys that hold its own records.
+const BOOKKEEPING: [&str; 2] = ["session_", "ai_oauth_"];
+
+/// Each key's last value, and its place.
+type Entries = BTreeMap<String, (String, String)>;
+
+impl Settings {
+    /// The original rewrote its state at every start, so what the user wrote in `~/.hakorc` wins.
+    pub(super) fn read_original(&mut self, front: &mut dyn Frontend) -> Result<()> {
+        let project = env::current_dir().ok().and_then(|folder| project_folder(&folder).ok());
+        let states = [Some(home()?), project].into_iter().flatten().map(|folder| folder.join("state"));
+        for path in states.chain([home()?.with_file_name(".hakorc")]) {
+            self.read_entries(entries(&path)?, front)?;
+        }
+        Ok(())
+    }
+
+    fn read_entries(&mut self, mut entries: Entries, front: &mut dyn Frontend) -> Result<()> {
+        if let Some((name, place)) = entries.remove("ai_provider").filter(|(name, _)| name != "none") {
+            match provider(&name, entries.get("ai_endpoint").map(|(endpoint, _)| &**endpoint)) {
+                Ok(provider) => self.choose_provider(provider),
+                Err(error) => {
+                    front.show(Event::Warning(&format!("{place}: {error}")));
+                    entries.retain(|key, _| !RENAMED.iter().any(|(theirs, _)| theirs == key));
+                }
+            }
+        }
+        entries.retain(|key, (value, _)| {
+            !BOOKKEEPING.iter().any(|start| key.starts_with(start))
+                && (&**key, &**value) != ("ai_toolmode", "0")
+        });
+        for (key, (value, place)) in entries {
+            let ours = RENAMED.iter().find(|(theirs, _)| *theirs == key).map_or(&*key, |(_, ours)| ours);
+            if !self
+                .set(ours, &Value::One(value), Origin::Original)
+                .with_context(|| format!("{place}: {key}"))?
+            {
+                front.show(Event::Warning(&format!("{place}: unknown setting {key}")));
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Its state names only the wire, so that Groq is `openai` with Groq's address.
+fn provider(name: &str, endpoint: Option<&str>) -> Result<ProviderKind> {
+    let (named, Some(endpoint)) = (name.parse()?, endpoint) else { return name.parse() };
+    let host = |address: &str| address.split('/').nth(2).map(str::to_lowercase);
+    let owner = Vendor::all().iter().find(|vendor| vendor.base.as_deref().map(host) == Some(host(endpoint)));
+    Ok(match (named, owner) {
+        (ProviderKind::Remote(_), Some(owner)) => ProviderKind::Remote(owner),
+        // The vendor's own key is not for that address.
+        (ProviderKind::Remote(vendor), None) if !vendor.variables.is_empty() => {
+            ProviderKind::Remote(Vendor::custom())
+        }
+        _ => named,
+    })
+}
+
+fn entries(path: &Path) -> Result<Entries> {
+    let stored = disk::read_if_any(path, MAX_FILE_BYTES).with_context(|| path.display().to_string())?;
+    let entry = |(line, number): (&str, usize)| {
+        let (key, value) = line.split_once('=').filter(|(key, _)| !key.contains('#'))?;
+        let value = value.split(" #").next()?.trim().trim_matches(['"', '\'']);
+        let place = format!("{}, line {number}", path.display());
+        (!value.is_empty()).then(|| (key.trim().to_lowercase(), (value.to_owned(), place)))
+    };
+    Ok(text::plain(stored.unwrap_or_default())
+        .replace('\t', " ")
+        .split(['\n', '\r'])
+        .zip(1..)
+        .filter_map(entry)
+        .collect())
+}
