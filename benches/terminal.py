@@ -5,6 +5,7 @@ Start it with `benches/run.sh terminal`. It prints Markdown tables.
 
 import argparse
 import fcntl
+import functools
 import json
 import os
 import pty
@@ -27,22 +28,28 @@ from turns import LONG_TEXT, drain, wait_for
 PROMPT = "› ".encode()
 MARK = "§".encode()
 MARKDOWN = (
-    "## Part\n\nSome **bold** words and `code`.\n\n- one\n- two\n\n| a | b |\n|---|---|\n| 1 | 2 |\n\n"
+    "## Part {}\n\nSome **bold** words and `code`.\n\n- one\n- two\n\n| a | b |\n|---|---|\n| 1 | 2 |\n\n"
     '```python\ndef f(x):  # note\n    return "text", 12\n```\n\n'
 )
-PASTES = {"lines": b"a line of ordinary text, 32 long\n" * 31_250, "one line of Hangul": "한글".encode() * 166_667}
+PASTES = {"lines": b"one ordinary line, of 32 bytes.\n" * 31_250, "one line of Hangul": "한글".encode() * 166_667}
+
+
+@functools.cache
+def reply(parts: int) -> bytes:
+    """Four characters to an event. The parts differ, or hako would stop the model for repeating itself."""
+    text = "".join(MARKDOWN.format(number) for number in range(parts)) + "§"
+    events = (json.dumps({"choices": [{"delta": {"content": text[at : at + 4]}}]}) for at in range(0, len(text), 4))
+    return "".join(f"data: {event}\n\n" for event in [*events, "[DONE]"]).encode()
 
 
 class Model(BaseHTTPRequestHandler):
-    """Replies with as many copies of `MARKDOWN` as the request says, four characters to an event."""
+    """The request is the number of parts to reply with."""
 
     def do_POST(self) -> None:
         request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        text = MARKDOWN * int(request["messages"][-1]["content"]) + "§"
-        events = (json.dumps({"choices": [{"delta": {"content": text[at : at + 4]}}]}) for at in range(0, len(text), 4))
         self.send_response(200)
         self.end_headers()
-        self.wfile.write("".join(f"data: {event}\n\n" for event in [*events, "[DONE]"]).encode())
+        self.wfile.write(reply(int(request["messages"][-1]["content"])))
 
     def log_message(self, *_: object) -> None:
         pass
@@ -148,8 +155,11 @@ class Bench:
         yield row("Launch, with a provider", self.launches("cloud"), self.launches("bash"))
         yield row("Launch, with the local model", self.launches("local"))
         with self.start("cloud") as screen:
-            replies = [screen.time(b"7000\r") for _ in range(5)]
-            drain(screen.keys, 1)
+            reply(7000)
+            replies = []
+            for _ in range(5):
+                replies.append(screen.time(b"7000\r"))
+                drain(screen.keys, 0.5)
         yield row("Launch, resuming a 5 MB session", self.launches("resumed"))
         yield row("A key", self.keys("cloud"), self.keys("bash"))
         yield row("A key, while the draft is prefilled", self.keys("local", marked(LONG_TEXT.encode())))

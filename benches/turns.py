@@ -89,8 +89,8 @@ def wait_for(screen: int, *marks: bytes) -> None:
     shown = b""
     while not any(mark in shown for mark in marks):
         if not select.select([screen], [], [], 120)[0]:
-            sys.exit(f"{marks} never came after {shown!r}")
-        shown += os.read(screen, 1 << 16)
+            sys.exit(f"{marks} never came after {shown[-1000:]!r}")
+        shown = shown[-1000:] + os.read(screen, 1 << 16)
 
 
 def drain(screen: int, seconds: float) -> None:

@@ -173,8 +173,8 @@ impl Terminal {
     fn diff(&mut self, diff: &str, margin: &str, most_bytes: usize) {
         let mut painted = String::new();
         for line in diff.lines() {
-            let shown = harmless(&clip(line, most_bytes, " […; :diff shows all]"));
-            self.palette.paint(diff_ink(line), &format!("{margin}{shown}"), &mut painted);
+            let shown = clip(line, most_bytes, " […; :diff shows all]");
+            self.palette.paint(diff_ink(line), &format!("{margin}{}", harmless(&shown)), &mut painted);
             painted.push('\n');
         }
         self.emit_painted(&painted);

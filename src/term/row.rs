@@ -24,11 +24,10 @@ pub struct Glyph<'a> {
 
 pub fn glyphs(text: &str, ink: Ink) -> impl Iterator<Item = Glyph<'_>> {
     text.grapheme_indices(true).map(move |(at, grapheme)| {
-        let text = match grapheme.as_bytes() {
-            [b' '..=b'~'] => Cow::Borrowed(grapheme),
-            b"\t" => TAB.into(),
-            b"\n" | b"\r\n" => "␊".into(),
-            _ => harmless(grapheme).into(),
+        let text = match grapheme {
+            "\t" => TAB.into(),
+            "\n" | "\r\n" => "␊".into(),
+            _ => harmless(grapheme),
         };
         Glyph { width: text.width(), text, ink, at }
     })

@@ -48,6 +48,25 @@ pub fn handle_interrupts() -> io::Result<()> {
     unsafe { interrupt::install(abandon) }
 }
 
+/// Asks for short turns on the CPU, for which Linux 6.12 and later wake a thread ahead of the engine's.
+pub fn hurry_this_thread() {
+    #[cfg(target_os = "linux")]
+    if let Ok(sched_nice) = rustix::process::getpriority_process(None) {
+        let wish = libc::sched_attr {
+            size: size_of::<libc::sched_attr>() as u32,
+            sched_policy: 0,
+            sched_flags: (libc::SCHED_FLAG_KEEP_POLICY | libc::SCHED_FLAG_RESET_ON_FORK) as u64,
+            sched_nice,
+            sched_priority: 0,
+            sched_runtime: 100_000,
+            sched_deadline: 0,
+            sched_period: 0,
+        };
+        // SAFETY: the kernel reads only `wish`, which states its own size.
+        unsafe { libc::syscall(libc::SYS_sched_setattr, 0, &raw const wish, 0) };
+    }
+}
+
 /// Keys arrive as they are pressed, unechoed, and Ctrl-C and Ctrl-Z are only keys.
 pub fn enter_raw_mode() -> io::Result<()> {
     if FOUND.set(tcgetattr(stdin())?).is_ok() {

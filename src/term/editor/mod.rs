@@ -15,6 +15,7 @@ use layout::Layout;
 use crate::event::human_size;
 
 const MAX_DRAFT_BYTES: usize = 8_000_000;
+const MAX_SUGGESTED_BYTES: usize = 2000;
 const MAX_KILLS: usize = 16;
 
 /// What could stand in place of the end of a text.
@@ -261,21 +262,23 @@ impl Editor {
         }
     }
 
-    /// Thinks of how the draft could go on. This may look at the disk, so it is for after a key is drawn.
-    pub fn suggest(&mut self) {
+    /// Thinks of how the draft could go on, and returns whether that has changed. This may look at the
+    /// disk, so it is for after a key is drawn.
+    pub fn suggest(&mut self) -> bool {
         let text = self.draft.text();
-        self.suggestion.clear();
-        if !matches!(self.mode, Mode::Typing) || !self.draft.is_at_end() || text.contains('\n') {
-            return;
-        }
-        let Completions { start, choices, is_likely } = self.completions();
-        let completed = choices
-            .first()
-            .filter(|_| is_likely)
-            .map(|choice| format!("{}{}", &text[..start], choice.trim_end()));
+        let is_wanted =
+            matches!(self.mode, Mode::Typing) && self.draft.is_at_end() && text.len() <= MAX_SUGGESTED_BYTES;
+        let completed = || {
+            let Completions { start, choices, is_likely } = self.completions();
+            choices
+                .first()
+                .filter(|_| is_likely)
+                .map(|choice| format!("{}{}", &text[..start], choice.trim_end()))
+        };
         let past =
             || self.history.iter().rfind(|entry| entry.starts_with(text) && !entry.contains('\n')).cloned();
-        self.suggestion = completed.or_else(past).unwrap_or_default();
+        let suggestion = is_wanted.then(|| completed().or_else(past)).flatten().unwrap_or_default();
+        std::mem::replace(&mut self.suggestion, suggestion) != self.suggestion
     }
 
     fn ghost(&self) -> &str {

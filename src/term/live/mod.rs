@@ -200,6 +200,7 @@ impl Shared {
     }
 
     fn attend(&self, mut ear: &UnixStream) {
+        tty::hurry_this_thread();
         let (mut keyboard, mut keys, stdin) = (Keyboard::default(), Vec::new(), io::stdin());
         loop {
             let mut scene = self.lock();
@@ -234,8 +235,7 @@ impl Shared {
         let Some(prompt) = &mut scene.prompt else { return };
         prompt.has_left |= is_hung_up;
         // Without colour, a suggestion would look like the draft.
-        if has_typed && scene.palette.has_colour() {
-            prompt.editor.suggest();
+        if has_typed && scene.palette.has_colour() && prompt.editor.suggest() {
             scene.draw();
         }
     }
