@@ -3,6 +3,10 @@
 set -euo pipefail
 cd "$(dirname "$0")/.."
 . scripts/tools.sh
+export PATH=$PATH:$tools/shells/bin
+if ! { command -v zsh && command -v fish; } >/dev/null; then
+  micromamba create -y -q -p "$tools/shells" -c conda-forge zsh fish
+fi
 HAKO_TEST_MODEL=$(cd tools && "$tools/python/bin/python" -c 'import make_gguf; print(make_gguf.download("smollm2-135m"))')
 export HAKO_TEST_MODEL HAKO_TEST_BINARY=$PWD/target/${CARGO_BUILD_TARGET:-}/release/hako
 

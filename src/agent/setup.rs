@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail};
 
 use crate::{
-    config::{self, Origin, ProviderKind, Settings},
+    config::{self, Origin, ProviderKind, Settings, Vendor},
     event::{Event, Frontend},
     machine,
     models::{self, Refused, Store, catalogue},
@@ -23,6 +23,19 @@ pub fn add_project(settings: &mut Settings, project: &Path, front: &mut dyn Fron
     let earlier = tampering.and_then(|tampering| tampering.earlier_settings);
     let text = earlier.map_or_else(|| config::read_text(&project.join(config::PROJECT_FILE)), Ok)?;
     settings.add_project(project, &text, front)
+}
+
+/// The bare name of a local model means that model, whichever vendor was in use. A server of the user's own
+/// may well have a model of the same name.
+pub fn prefer_local(settings: &mut Settings) -> Result<()> {
+    if let (ProviderKind::Remote(vendor), Some(name)) = (settings.provider, settings.unattached_model())
+        && vendor != Vendor::custom()
+        && (catalogue::entries().iter().any(|entry| entry.name.eq_ignore_ascii_case(name))
+            || Store::open()?.find(name).is_some())
+    {
+        settings.provider = ProviderKind::BuiltIn;
+    }
+    Ok(())
 }
 
 /// A model that is there, but has not been loaded.

@@ -50,12 +50,7 @@ pub const SUBCOMMANDS: &[Subcommand] = &[
         model::perplexity,
     ),
     subcommand("model bench M", "Time prefill and decode, in tokens a second", bench::FLAGS, bench::bench),
-    subcommand(
-        "eval [TASK...]",
-        "Run small tasks in scratch folders, and judge them",
-        eval::FLAGS,
-        eval::eval,
-    ),
+    subcommand("eval [TASK...]", "Score a model on small tasks", eval::FLAGS, eval::eval),
     subcommand(
         "gguf2mlf IN OUT.mlf2",
         "Convert GGUF, MLF2 version 2 or safetensors",

@@ -12,6 +12,7 @@ pub fn model(context: Context, wanted: &str) -> Result<Response> {
     if !wanted.is_empty() {
         let mut settings = context.settings.clone();
         settings.request_model(wanted);
+        setup::prefer_local(&mut settings)?;
         context.agent.change_provider(setup::connect(&settings, context.front)?);
         *context.settings = settings;
     }

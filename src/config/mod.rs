@@ -39,6 +39,7 @@ const MAX_NAME_BYTES: usize = 255;
 pub const PROJECT_FILE: &str = ".hako/config.toml";
 /// Settings that decide where text and keys are sent or kept, which a project's file may not.
 const USER_ONLY: [&str; 4] = ["provider", "endpoint", "api_key", "prompt_cache_mb"];
+const CHOICE_OF_MODEL: [&str; 4] = ["provider", "model", "endpoint", "api_key"];
 const VARIABLES: [(&str, &str); 4] = [
     ("HAKO_PROVIDER", "provider"),
     ("HAKO_MODEL", "model"),
@@ -79,6 +80,7 @@ pub enum EditForm {
 #[derive(Clone, Default)]
 pub struct Settings {
     pub provider: ProviderKind,
+    provider_origin: Option<Origin>,
     pub model: Option<String>,
     pub model_origin: Origin,
     endpoint: Owned,
@@ -101,10 +103,9 @@ pub struct Settings {
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub enum Origin {
+    /// The original hako's files count as the user's.
     #[default]
     UserFile,
-    /// One of the original hako's files.
-    Original,
     ProjectFile,
     Environment,
     /// A flag or a command.
@@ -141,8 +142,10 @@ impl Settings {
     /// The user's files and the environment.
     pub fn load(front: &mut dyn Frontend) -> Result<Self> {
         let (mut settings, path) = (Self::default(), user_file()?);
-        settings.read_original(front)?;
-        settings.read(&path, &read_text(&path)?, Origin::UserFile, front)?;
+        let entries = file::entries(&path, &read_text(&path)?)?;
+        let has_chosen = entries.iter().any(|entry| CHOICE_OF_MODEL.contains(&&*entry.key));
+        settings.read_original(has_chosen, front)?;
+        settings.read(entries, Origin::UserFile, front)?;
         settings.read_environment()?;
         Ok(settings)
     }
@@ -151,7 +154,7 @@ impl Settings {
     pub fn add_project(&mut self, project: &Path, text: &str, front: &mut dyn Frontend) -> Result<()> {
         let path = project.join(PROJECT_FILE);
         if path.canonicalize().ok() != user_file()?.canonicalize().ok() || !user_file()?.exists() {
-            self.read(&path, text, Origin::ProjectFile, front)?;
+            self.read(file::entries(&path, text)?, Origin::ProjectFile, front)?;
         }
         self.read_environment()
     }
@@ -166,7 +169,8 @@ impl Settings {
     }
 
     /// A new provider forgets the model.
-    pub fn choose_provider(&mut self, provider: ProviderKind) {
+    pub fn choose_provider(&mut self, provider: ProviderKind, origin: Origin) {
+        self.provider_origin = Some(origin);
         if provider != self.provider {
             (self.provider, self.model) = (provider, None);
         }
@@ -176,9 +180,15 @@ impl Settings {
     pub fn request_model(&mut self, model: &str) {
         let qualified = model.split_once('/').filter(|_| !Path::new(model).exists());
         let qualified = qualified.and_then(|(provider, model)| Some((provider.parse().ok()?, model)));
+        self.provider_origin = qualified.map(|_| Origin::Request);
         let (provider, model) = qualified.unwrap_or((self.provider, model));
         let model = Some(model.to_owned()).filter(|model| !model.is_empty());
         (self.provider, self.model, self.model_origin) = (provider, model, Origin::Request);
+    }
+
+    /// The model's name, if it was given apart from the provider's.
+    pub fn unattached_model(&self) -> Option<&str> {
+        self.model.as_deref().filter(|_| self.provider_origin != Some(self.model_origin))
     }
 
     pub fn uses(&self, technique: Technique) -> bool {
@@ -192,8 +202,12 @@ impl Settings {
         Ok(Options { cpu, threads: self.threads.unwrap_or(default.threads) })
     }
 
-    fn read(&mut self, path: &Path, text: &str, origin: Origin, front: &mut dyn Frontend) -> Result<()> {
-        let mut entries = file::entries(path, text)?;
+    fn read(
+        &mut self,
+        mut entries: Vec<file::Entry>,
+        origin: Origin,
+        front: &mut dyn Frontend,
+    ) -> Result<()> {
         // The model, address and key are those of the provider, so it comes first.
         entries.sort_by_key(|entry| (entry.key != "version", entry.key != "provider"));
         for file::Entry { key, value, place } in entries {
@@ -221,7 +235,7 @@ impl Settings {
                 );
             }
             "provider" if origin == Origin::ProjectFile => {}
-            "provider" => self.choose_provider(value.text()?.parse()?),
+            "provider" => self.choose_provider(value.text()?.parse()?, origin),
             "model" => (self.model, self.model_origin) = (Some(value.text()?.into()), origin),
             "endpoint" => self.endpoint = self.owned(value.text()?),
             "api_key" => self.api_key = self.owned(value.text()?),

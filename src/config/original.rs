@@ -4,15 +4,16 @@ use std::{collections::BTreeMap, env, path::Path};
 
 use anyhow::{Context, Result};
 
-use super::{MAX_FILE_BYTES, Origin, ProviderKind, Settings, Value, Vendor, home, project_folder};
+use super::{
+    CHOICE_OF_MODEL, MAX_FILE_BYTES, Origin, ProviderKind, Settings, Value, Vendor, home, project_folder,
+};
 use crate::{
     event::{Event, Frontend},
     workspace::{disk, text},
 };
 
-/// Its names for hako's settings. The others are the same.
-const RENAMED: [(&str, &str); 3] =
-    [("ai_model", "model"), ("ai_endpoint", "endpoint"), ("ai_api_key", "api_key")];
+/// Stands before the names of the settings that choose a model. The other names are the same as hako's.
+const PREFIX: &str = "ai_";
 /// The starts of keys that hold its own records.
 const BOOKKEEPING: [&str; 2] = ["session_", "ai_oauth_"];
 
@@ -21,11 +22,14 @@ type Entries = BTreeMap<String, (String, String)>;
 
 impl Settings {
     /// The original rewrote its state at every start, so what the user wrote in `~/.hakorc` wins.
-    pub(super) fn read_original(&mut self, front: &mut dyn Frontend) -> Result<()> {
+    /// Once the user `has_chosen` a model in hako's own file, the original's choice counts for nothing.
+    pub(super) fn read_original(&mut self, has_chosen: bool, front: &mut dyn Frontend) -> Result<()> {
         let project = env::current_dir().ok().and_then(|folder| project_folder(&folder).ok());
         let states = [Some(home()?), project].into_iter().flatten().map(|folder| folder.join("state"));
         for path in states.chain([home()?.with_file_name(".hakorc")]) {
-            self.read_entries(entries(&path)?, front)?;
+            let mut entries = entries(&path)?;
+            entries.retain(|key, _| !(has_chosen && chooses_a_model(key)));
+            self.read_entries(entries, front)?;
         }
         Ok(())
     }
@@ -33,10 +37,10 @@ impl Settings {
     fn read_entries(&mut self, mut entries: Entries, front: &mut dyn Frontend) -> Result<()> {
         if let Some((name, place)) = entries.remove("ai_provider").filter(|(name, _)| name != "none") {
             match provider(&name, entries.get("ai_endpoint").map(|(endpoint, _)| &**endpoint)) {
-                Ok(provider) => self.choose_provider(provider),
+                Ok(provider) => self.choose_provider(provider, Origin::UserFile),
                 Err(error) => {
                     front.show(Event::Warning(&format!("{place}: {error}")));
-                    entries.retain(|key, _| !RENAMED.iter().any(|(theirs, _)| theirs == key));
+                    entries.retain(|key, _| !chooses_a_model(key));
                 }
             }
         }
@@ -45,9 +49,9 @@ impl Settings {
                 && (&**key, &**value) != ("ai_toolmode", "0")
         });
         for (key, (value, place)) in entries {
-            let ours = RENAMED.iter().find(|(theirs, _)| *theirs == key).map_or(&*key, |(_, ours)| ours);
+            let ours = if chooses_a_model(&key) { &key[PREFIX.len()..] } else { &key };
             if !self
-                .set(ours, &Value::One(value), Origin::Original)
+                .set(ours, &Value::One(value), Origin::UserFile)
                 .with_context(|| format!("{place}: {key}"))?
             {
                 front.show(Event::Warning(&format!("{place}: unknown setting {key}")));
@@ -55,6 +59,10 @@ impl Settings {
         }
         Ok(())
     }
+}
+
+fn chooses_a_model(key: &str) -> bool {
+    key.strip_prefix(PREFIX).is_some_and(|key| CHOICE_OF_MODEL.contains(&key))
 }
 
 /// Its state names only the wire, so that Groq is `openai` with Groq's address.

@@ -71,6 +71,7 @@ impl Launch {
         if let Some(model) = &self.model {
             settings.request_model(model);
         }
+        setup::prefer_local(settings)?;
         settings.read_access_variables();
         settings.look.compact |= self.compact;
         settings.look.animation = self.animation.unwrap_or(settings.look.animation);

@@ -63,9 +63,12 @@ impl Repl<'_> {
             if !was_interrupted {
                 self.agent.prepare("");
             }
+            let mut has_begun = false;
             let mut prepare = |draft: &str| {
-                if !draft.trim().is_empty() && !command::is_command(draft.trim()) {
-                    self.agent.prepare(draft.trim_start());
+                let message = if command::is_command(draft.trim()) { "" } else { draft.trim_start() };
+                // A draft that has been cleared is read no further.
+                if std::mem::replace(&mut has_begun, !message.is_empty()) || has_begun {
+                    self.agent.prepare(message);
                 }
             };
             let line = match self.terminal.read_request(&mut prepare) {

@@ -4,7 +4,7 @@ use anyhow::{Context, Result, ensure};
 
 use crate::{
     agent::setup::{self, Offered},
-    config::{self, ProviderKind, Settings, Vendor, keys},
+    config::{self, Origin, ProviderKind, Settings, Vendor, keys},
     event::{Event, Frontend},
     term::Terminal,
 };
@@ -38,7 +38,7 @@ pub fn run(settings: &mut Settings, terminal: &mut Terminal) -> Result<()> {
         ),
     };
     if provider != settings.provider {
-        settings.choose_provider(provider);
+        settings.choose_provider(provider, Origin::UserFile);
         config::remember_provider(provider).context("cannot store the choice")?;
     }
     Ok(())

@@ -53,7 +53,10 @@ impl Terminal {
     /// Nothing that is typed is shown or kept.
     pub fn ask_secret(&mut self, question: &str) -> Result<Option<String>> {
         self.pose(question);
-        Ok(self.keyboard().context("this terminal cannot hide what is typed")?.ask("(not shown)", true)?)
+        Ok(self
+            .keyboard()
+            .context("a key cannot be hidden here; run `hako setup`, or set the provider's variable")?
+            .ask("(not shown)", true)?)
     }
 
     fn pose(&mut self, question: &str) {
@@ -64,12 +67,9 @@ impl Terminal {
     }
 
     fn read_answer(&mut self, label: &str) -> Result<Option<String>> {
-        if let Some(live) = self.keyboard() {
-            return Ok(live.ask(label, false)?);
+        match self.keyboard() {
+            Some(live) => Ok(live.ask(label, false)?),
+            None => self.read_plain_line(&format!("  {label} ")),
         }
-        let line = self.read_plain_line(&format!("  {label} "));
-        // The terminal has echoed the end of the line.
-        self.live.iter().for_each(|live| live.update(|scene| scene.pane.is_mid_line = false));
-        line
     }
 }

@@ -23,7 +23,7 @@ impl Banner {
     pub fn line(&self) -> String {
         let Self { model, session, .. } = self;
         format!(
-            "hako {} with {model}; {}; session {session}; {HINT}",
+            "hako {} with {model}; {}; session {session}; see :help",
             env!("CARGO_PKG_VERSION"),
             self.trust()
         )

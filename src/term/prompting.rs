@@ -113,6 +113,8 @@ impl Terminal {
         if has_user && !matches!(line, Ok(Some(_))) {
             self.emit(Ink::PLAIN, "\n");
         }
+        // The terminal has echoed the end of the line.
+        self.live.iter().for_each(|live| live.update(|scene| scene.pane.is_mid_line = false));
         line
     }
 }

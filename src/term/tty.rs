@@ -12,7 +12,7 @@ use std::{
 use rustix::{
     event::{PollFd, PollFlags, Timespec, poll},
     stdio::{stderr, stdin},
-    termios::{OptionalActions, Termios, tcgetattr, tcgetwinsize, tcsetattr},
+    termios::{OptionalActions, Termios, tcgetattr, tcgetpgrp, tcgetwinsize, tcsetattr},
 };
 use signal_hook::{consts::*, low_level};
 
@@ -41,6 +41,11 @@ pub fn size() -> Size {
         columns: size.ws_col.into(),
         rows: size.ws_row.into(),
     })
+}
+
+/// A job in the background shares the screen with the shell, and must not redraw any of it.
+pub fn is_in_background() -> bool {
+    tcgetpgrp(stderr()).is_ok_and(|group| group != rustix::process::getpgrp())
 }
 
 pub fn handle_interrupts() -> io::Result<()> {

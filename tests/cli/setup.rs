@@ -153,3 +153,18 @@ fn a_key_and_an_address_stay_with_their_provider() {
         json!(["gpt-6.1-terra", "none"])
     );
 }
+
+#[test]
+fn whoever_names_a_local_model_sends_nothing_to_a_vendor() {
+    let (chat, _) = Chat::start([say("Hi.")]);
+    let sandbox = Sandbox::new().with("HAKO_ENDPOINT", &chat.address).with("GROQ_API_KEY", "key");
+    sandbox.copy(fixture("tiny-qwen2.v2.mlf2"), "~/.hako/models/tiny.mlf2");
+    sandbox.write("~/.hako/state", "ai_provider=groq\n");
+    assert_eq!(
+        sandbox.type_in(":model tiny\n:model groq/tiny").stdout,
+        "The model is tiny.\nThe model is groq/tiny.\n"
+    );
+    sandbox.run(&["-m", "tiny"]).ends(0, "with tiny;");
+    sandbox.configure("model = 'tiny'");
+    sandbox.run(&[]).ends(0, "with tiny;");
+}

@@ -122,6 +122,15 @@ fn ctrl_z_gives_the_shell_its_terminal_and_fg_redraws_the_draft() {
 }
 
 #[test]
+fn a_job_in_the_background_redraws_nothing() {
+    let (_chat, sandbox) = Chat::playing([("go", vec![shell("sleep 0.4")])]);
+    let script = concat!(env!("CARGO_BIN_EXE_hako"), " --trust --yes -p go < /dev/null & wait; echo over");
+    let pty = Pty::spawn(sandbox.program("dash", &["-mc", script]));
+    assert_has(&pty.expect("over"), "◆ Done.");
+    assert!(pty.look(|screen| !screen.bytes.contains(&0x1B)));
+}
+
+#[test]
 fn a_dumb_terminal_gets_plain_lines() {
     let (_chat, sandbox) = Chat::start([say("**Hi.**")]);
     let sandbox = sandbox.with("TERM", "dumb");

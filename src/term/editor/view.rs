@@ -61,10 +61,10 @@ impl Editor {
 
 /// The page of choices that has the chosen one.
 fn menu(choices: &[String], chosen: Option<usize>, columns: usize) -> Vec<Row> {
-    let label = |choice: &str| {
-        let parent = choice.trim_end_matches('/').rfind('/').map_or(0, |at| at + 1);
-        choice[parent..].trim_end().to_owned()
-    };
+    let mut folders = choices[0].rmatch_indices('/').map(|(at, _)| &choices[0][..=at]);
+    let shared =
+        folders.find(|folder| choices.iter().all(|choice| choice.starts_with(folder) && choice != folder));
+    let label = |choice: &str| choice[shared.map_or(0, str::len)..].trim_end().to_owned();
     let cell = choices.iter().map(|choice| label(choice).len()).max().unwrap_or(0).min(40) + 2;
     let across = (columns / cell).max(1);
     let page = across * MAX_MENU_ROWS;

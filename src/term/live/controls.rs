@@ -31,7 +31,7 @@ impl Scene {
         self.fit.give_up();
         let has_paused =
             prompt.last_key.replace(Instant::now()).is_none_or(|last| last.elapsed().as_millis() > 300);
-        prompt.is_touched = true;
+        (prompt.is_touched, prompt.has_left) = (true, false);
         let is_waited_for = self.activity.is_on() || prompt.question.is_some() || !prompt.entered.is_empty();
         match (key, &mut prompt.question) {
             (Key::Ctrl('l'), _) => {
@@ -63,7 +63,11 @@ impl Scene {
                     history::add(&mut prompt.editor.history, line.trim());
                     prompt.entered.push_back(line);
                 }
-                Some(Wish::Leave) => prompt.has_left = true,
+                Some(Wish::Leave) => {
+                    prompt.has_left = true;
+                    prompt.editor.hint =
+                        is_waited_for.then(|| "hako leaves after this, unless you press a key".into());
+                }
                 Some(Wish::OpenEditor) => self.open_editor(),
                 _ => {}
             },
@@ -88,7 +92,7 @@ impl Scene {
     pub fn resume(&mut self) {
         self.pane.spoil();
         if let Some(prompt) = &mut self.prompt {
-            prompt.has_left |= tty::enter_raw_mode().is_err();
+            prompt.is_hung_up |= tty::enter_raw_mode().is_err();
         }
     }
 

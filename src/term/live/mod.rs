@@ -127,7 +127,7 @@ impl Live {
                 scene.draw();
                 self.ring();
                 return Some(line);
-            } else if prompt.has_left {
+            } else if prompt.has_left || prompt.is_hung_up {
                 return None;
             } else if std::mem::take(&mut prompt.is_touched)
                 && prompt.editor.draft.text().len() <= MAX_PREPARED_BYTES
@@ -161,7 +161,7 @@ impl Live {
         scene.prompt.as_mut().expect("hako has the keyboard").question = Some(question);
         scene.draw();
         let is_open = |prompt: &Prompt| {
-            !prompt.has_left && prompt.question.as_ref().is_some_and(|open| open.answer.is_none())
+            !prompt.is_hung_up && prompt.question.as_ref().is_some_and(|open| open.answer.is_none())
         };
         while scene.prompt.as_ref().is_some_and(is_open) && !interrupt::requested() {
             scene = self.shared.wait(scene);
@@ -233,7 +233,7 @@ impl Shared {
         keys.into_iter().for_each(|key| scene.press(key));
         scene.draw();
         let Some(prompt) = &mut scene.prompt else { return };
-        prompt.has_left |= is_hung_up;
+        prompt.is_hung_up |= is_hung_up;
         // Without colour, a suggestion would look like the draft.
         if has_typed && scene.palette.has_colour() && prompt.editor.suggest() {
             scene.draw();

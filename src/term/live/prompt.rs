@@ -24,7 +24,9 @@ pub struct Prompt {
     /// When a key was last pressed, and whether one has been since this was last cleared.
     pub last_key: Option<Instant>,
     pub is_touched: bool,
+    /// The last key was Ctrl-D.
     pub has_left: bool,
+    pub is_hung_up: bool,
 }
 
 pub struct Question {

@@ -15,7 +15,7 @@ use crate::{
         row::Row,
         text::harmless,
         theme::{Ink, Palette},
-        to_stderr,
+        to_stderr, tty,
     },
     words::clip,
 };
@@ -147,7 +147,11 @@ impl Scene {
         {
             let settled = self.reply.as_mut().map(|reply| reply.settle(self.fit.room().columns));
             self.add_rows(settled.unwrap_or_default());
-            let frame = if self.fit.is_too_narrow() { Frame::default() } else { self.frame() };
+            let frame = if self.fit.is_too_narrow() || tty::is_in_background() {
+                Frame::default()
+            } else {
+                self.frame()
+            };
             self.show(frame);
         }
     }
