@@ -64,17 +64,22 @@ impl Repl<'_> {
                 self.agent.prepare("");
             }
             let mut has_begun = false;
-            let mut prepare = |draft: &str| {
+            let mut watch = |draft: Option<&str>| {
+                let Some(draft) = draft else { return self.agent.provider.rest() };
                 let message = if command::is_command(draft.trim()) { "" } else { draft.trim_start() };
                 // A draft that has been cleared is read no further.
                 if std::mem::replace(&mut has_begun, !message.is_empty()) || has_begun {
                     self.agent.prepare(message);
                 }
             };
-            let line = match self.terminal.read_request(&mut prepare) {
+            let line = match self.terminal.read_request(&mut watch) {
                 Ok(Some(line)) => line,
                 Ok(None) => return Ok(()),
-                Err(_) if self.terminal.has_user() && interrupt::take() => continue,
+                Err(_) if self.terminal.has_user() && interrupt::take() => {
+                    self.agent.provider.rest();
+                    was_interrupted = true;
+                    continue;
+                }
                 Err(error) => return Err(error),
             };
             let outcome = self.handle(line.trim_start_matches('\u{FEFF}').trim());

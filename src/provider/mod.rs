@@ -87,6 +87,9 @@ pub trait Provider {
     /// Returns at once.
     fn prepare(&self, _request: &Request, _draft: &str) {}
 
+    /// Stops whatever `prepare` has started.
+    fn rest(&self) {}
+
     /// Streams the reply to `observe`, and ends it early if that returns false.
     fn complete(
         &mut self,

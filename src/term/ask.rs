@@ -2,9 +2,10 @@
 
 use anyhow::{Context, Result};
 
-use super::{Terminal, text::exact, theme::Ink};
+use super::{INDENT, Terminal, text::exact, theme::Ink};
 use crate::event::{Answer, Approval};
 
+const QUESTION: &str = "? ";
 /// A longer action is shown whole above the question.
 const MAX_BRIEF_CHARACTERS: usize = 200;
 
@@ -20,10 +21,11 @@ impl Terminal {
         if !size.is_empty() {
             summary = console::truncate_str(&summary, 60, "…").into();
             if self.live.is_some() {
-                self.note(Ink::PLAIN, "    ", &exact(action));
+                self.quote(Ink::PLAIN, INDENT, &exact(action));
             }
         }
-        self.pose(&format!("{summary}{size}: {concern}"));
+        self.quote(Ink::ACCENT, QUESTION, &format!("{summary}{size}: {concern}"));
+        self.forget_typed();
         while let Some(line) = self.read_answer("Allow it? A reason may follow no. [NO/yes/always]")? {
             let line = if line.trim().is_empty() { "no" } else { line.trim() };
             let (word, rest) = line.split_once([' ', ',', ':']).unwrap_or((line, ""));
@@ -38,7 +40,8 @@ impl Terminal {
     }
 
     pub(super) fn ask_choice(&mut self, question: &str, choices: &[&str]) -> Result<Option<usize>> {
-        self.pose(&exact(question).replace('\n', "␊"));
+        self.note(Ink::ACCENT, QUESTION, &exact(question).replace('\n', "␊"));
+        self.forget_typed();
         let label =
             format!("[{}]", [&[choices[0].to_uppercase().as_str()], &choices[1..]].concat().join("/"));
         while let Some(answer) = self.read_answer(&label)? {
@@ -52,15 +55,15 @@ impl Terminal {
 
     /// Nothing that is typed is shown or kept.
     pub fn ask_secret(&mut self, question: &str) -> Result<Option<String>> {
-        self.pose(question);
+        self.note(Ink::ACCENT, QUESTION, question);
         Ok(self
             .keyboard()
             .context("a key cannot be hidden here; run `hako setup`, or set the provider's variable")?
             .ask("(not shown)", true)?)
     }
 
-    fn pose(&mut self, question: &str) {
-        self.note(Ink::ACCENT, "? ", question);
+    /// With the line editor, earlier keys have gone into the draft.
+    fn forget_typed(&mut self) {
         if self.keyboard().is_none() {
             self.input.discard_typed();
         }

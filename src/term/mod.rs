@@ -28,7 +28,7 @@ use live::Live;
 pub use live::Status;
 use markdown::diff_ink;
 use plain::Plain;
-use row::Row;
+use row::{Breaks, Row};
 use text::{exact, harmless};
 use theme::{Depth, Ink, Palette};
 pub use tty::handle_interrupts;
@@ -43,6 +43,7 @@ const USER: &str = "› ";
 const MODEL: &str = "◆ ";
 const ERROR: &str = "! ";
 const SYSTEM: &str = "· ";
+const INDENT: &str = "    ";
 /// Stands before each line of a command's output, so that none can pass for one of hako's own.
 const GUTTER: &str = "  │ ";
 /// One line of a minified file could fill the scrollback. What awaits approval is never cut.
@@ -200,11 +201,34 @@ impl Terminal {
         });
     }
 
-    /// Later lines are indented, so that no part of `text` can pass for one of hako's own.
+    /// As [`Self::quote`], but a long line is broken between words.
     fn note(&mut self, ink: Ink, sigil: &str, text: &str) {
+        let Some(live) = &self.live else { return self.quote(ink, sigil, text) };
+        self.plain.settle();
+        live.update(|scene| {
+            let mut margin = Row::of(sigil_ink(ink), sigil);
+            let mut rows = Vec::new();
+            for line in text.trim_end().lines() {
+                let glyphs: Vec<_> = row::glyphs(line, ink).collect();
+                for part in row::wrap(&glyphs, scene.fit.room().columns - INDENT.len(), Breaks::BetweenWords)
+                {
+                    rows.push(std::mem::replace(&mut margin, Row::of(Ink::PLAIN, INDENT)).with(part));
+                }
+            }
+            scene.settle();
+            scene.add_rows(rows);
+        });
+    }
+
+    /// Later lines are indented, so that no part of `text` can pass for one of hako's own.
+    fn quote(&mut self, ink: Ink, sigil: &str, text: &str) {
         let mut painted = String::new();
-        self.palette.paint(if ink == Ink::PLAIN { Ink::FRAME } else { ink }, sigil, &mut painted);
-        self.palette.paint(ink, &harmless(&text.trim_end().replace('\n', "\n    ")), &mut painted);
+        self.palette.paint(sigil_ink(ink), sigil, &mut painted);
+        self.palette.paint(
+            ink,
+            &harmless(&text.trim_end().replace('\n', &format!("\n{INDENT}"))),
+            &mut painted,
+        );
         self.emit_painted(&(painted + "\n"));
     }
 
@@ -238,7 +262,7 @@ impl Frontend for Terminal {
             (Event::Output(text), Some(live)) => live.stream(|scene| scene.add_output(text)),
             (Event::Output(text), None) => self.plain.output(text),
             (Event::ReplyEnded, _) => self.emit_painted(""),
-            (Event::Raw(reply), _) if self.debugs => self.note(Ink::FAINT, "· raw: ", reply),
+            (Event::Raw(reply), _) if self.debugs => self.quote(Ink::FAINT, "· raw: ", reply),
             (Event::Action(action), _) => self.action(action),
             (Event::Notice(notice), _) => self.note(Ink::FAINT, SYSTEM, notice),
             (Event::Warning(warning), _) => self.note(Ink::BAD, ERROR, warning),
@@ -267,6 +291,10 @@ impl Frontend for Terminal {
     fn take_level(&mut self) -> Option<Level> {
         self.keyboard()?.with_prompt(|prompt| prompt.new_level.take())?
     }
+}
+
+fn sigil_ink(text: Ink) -> Ink {
+    if text == Ink::PLAIN { Ink::FRAME } else { text }
 }
 
 /// There is nowhere to report that stderr is closed.

@@ -62,10 +62,10 @@ impl Terminal {
         });
     }
 
-    /// The user's next request, or `None` at the end of input. `prepare` is shown the draft as it changes.
-    pub fn read_request(&mut self, prepare: &mut dyn FnMut(&str)) -> Result<Option<String>> {
+    /// The user's next request, or `None` at the end of input. See [`Live::read_request`] for `watch`.
+    pub fn read_request(&mut self, watch: &mut dyn FnMut(Option<&str>)) -> Result<Option<String>> {
         let Some(live) = self.keyboard() else { return self.read_plain_line(USER) };
-        Ok(live.read_request(prepare).inspect(|line| self.remember(line)))
+        Ok(live.read_request(watch).inspect(|line| self.remember(line)))
     }
 
     /// Puts text before whatever is in the draft. Returns whether there is an editor to put it in.

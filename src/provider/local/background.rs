@@ -56,6 +56,10 @@ impl Background {
         self.worker.iter().for_each(|(jobs, _)| _ = jobs.send(Job { number, tokens: tokens.clone(), saves }));
     }
 
+    pub fn rest(&self) {
+        self.shared.want(&[]);
+    }
+
     pub fn claim(&self, prompt: &[Token]) -> MutexGuard<'_, Engine> {
         self.shared.want(prompt);
         lock(&self.shared.engine)

@@ -139,6 +139,10 @@ impl Provider for Local {
         }
     }
 
+    fn rest(&self) {
+        self.engine.rest();
+    }
+
     fn complete(
         &mut self,
         request: &Request,

@@ -12,7 +12,7 @@ const QUIET_TIME: Duration = Duration::from_millis(200);
 const FRAME_MILLISECONDS: usize = 100;
 const LABEL_SECONDS: usize = 3;
 const LABELS: [&str; 6] = ["thinking", "working", "pondering", "weighing", "shaping", "mulling"];
-const BAR_COLUMNS: usize = 20;
+const BAR_COLUMNS: usize = 14;
 
 #[derive(Default)]
 pub struct Activity {

@@ -53,10 +53,11 @@ impl Scene {
                 _ => {}
             },
             (Key::BackTab, None) => prompt.cycle_level(),
-            (Key::Ctrl('c'), None)
-                if prompt.editor.draft.text().is_empty() && !prompt.editor.is_searching() =>
-            {
-                prompt.editor.hint = Some("Ctrl-D or :q leaves".into());
+            (Key::Ctrl('c'), None) => {
+                let is_idle = prompt.editor.draft.text().is_empty() && !prompt.editor.is_searching();
+                prompt.editor.press(Key::Ctrl('c'));
+                prompt.editor.hint = is_idle.then(|| "Ctrl-D or :q leaves".into());
+                interrupt::request();
             }
             (key, None) => match prompt.editor.press(key) {
                 Some(Wish::Send(line)) if !line.trim().is_empty() => {

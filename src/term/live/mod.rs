@@ -114,14 +114,14 @@ impl Live {
         self.shared.lock().prompt.as_mut().map(work)
     }
 
-    /// Waits for the user's next line, and meanwhile shows `prepare` how the draft grows.
-    pub fn read_request(&self, prepare: &mut dyn FnMut(&str)) -> Option<String> {
+    /// Waits for the user's next line. Meanwhile `watch` is shown each new draft, or `None` for a Ctrl-C.
+    pub fn read_request(&self, watch: &mut dyn FnMut(Option<&str>)) -> Option<String> {
         let mut scene = self.shared.lock();
         loop {
-            // One that comes while nothing is under way is for the draft.
-            interrupt::take();
-            let prompt = scene.prompt.as_mut()?;
+            let (is_interrupted, prompt) = (interrupt::take(), scene.prompt.as_mut()?);
+            let (is_touched, draft) = (std::mem::take(&mut prompt.is_touched), prompt.editor.draft.text());
             if let Some(line) = prompt.entered.pop_front() {
+                prompt.is_touched = is_touched;
                 scene.add_message(line.trim());
                 scene.activity.began = Some(Instant::now());
                 scene.draw();
@@ -129,12 +129,10 @@ impl Live {
                 return Some(line);
             } else if prompt.has_left || prompt.is_hung_up {
                 return None;
-            } else if std::mem::take(&mut prompt.is_touched)
-                && prompt.editor.draft.text().len() <= MAX_PREPARED_BYTES
-            {
-                let draft = prompt.editor.draft.text().to_owned();
+            } else if is_interrupted || (is_touched && draft.len() <= MAX_PREPARED_BYTES) {
+                let draft = (!is_interrupted).then(|| draft.to_owned());
                 drop(scene);
-                prepare(&draft);
+                watch(draft.as_deref());
                 scene = self.shared.lock();
             } else {
                 scene = self.shared.wait(scene);
