@@ -31,6 +31,7 @@ MARKDOWN = (
     "## Part {}\n\nSome **bold** words and `code`.\n\n- one\n- two\n\n| a | b |\n|---|---|\n| 1 | 2 |\n\n"
     '```python\ndef f(x):  # note\n    return "text", 12\n```\n\n'
 )
+QUESTION = "What is notes.txt about, in a sentence or two?"
 PASTES = {"lines": b"one ordinary line, of 32 bytes.\n" * 31_250, "one line of Hangul": "한글".encode() * 166_667}
 
 
@@ -151,6 +152,18 @@ class Bench:
                 times.append(screen.time(keys))
         return times
 
+    def answers(self, pause: float) -> list[float]:
+        """For a question about a file of 3 kB."""
+        (self.home / "notes.txt").write_text(LONG_TEXT[:3000])
+        times = []
+        for _ in range(5):
+            with self.start("local", 1) as screen:
+                for key in QUESTION if pause else "":
+                    os.write(screen.keys, key.encode())
+                    drain(screen.keys, pause)
+                times.append(screen.time(b"\r" if pause else QUESTION.encode() + b"\r", "◆".encode()))
+        return times
+
     def rows(self) -> Iterator[Row]:
         yield row("Launch, with a provider", self.launches("cloud"), self.launches("bash"))
         yield row("Launch, with the local model", self.launches("local"))
@@ -170,6 +183,8 @@ class Bench:
             yield row(f"A paste of 1 MB of {label}", self.pastes("cloud", paste), self.pastes("bash", paste, 1))
         yield row("The lines, with no paste marks", self.pastes("cloud", PASTES["lines"] + MARK))
         yield row("Rendering 1 MB of markdown", replies)
+        yield row("From Enter to the answer, typed at 8 keys a second", self.answers(1 / 8))
+        yield row("The same, entered at once", self.answers(0))
 
     def memory(self) -> list[Row]:
         with self.start("cloud") as screen:

@@ -14,11 +14,14 @@ use crate::{
     config::{EditForm, Technique},
     event::{Event, Frontend},
     interrupt,
+    permit::reads_freely,
     session::Keep,
     tool::{Action, Look},
     words::mentions,
     workspace::{Place, text::plain},
 };
+
+const MAX_FORECAST_BYTES: usize = 2000;
 
 struct Attached {
     file: Place,
@@ -57,8 +60,7 @@ impl Agent {
         {
             front.show(Event::Notice(&format!("there is no file {}", file.name)));
         }
-        // A question gets all of a file that it names.
-        let focus = if intent == Intent::Ask && !was_searched { "" } else { request };
+        let focus = if was_searched { request } else { focus(request, intent) };
         let attached = self.attach_all(&named.existing, focus, front)?;
         let mut parts: Vec<_> = lines.into_iter().collect();
         parts.extend((!input.trim().is_empty()).then(|| fence::block("", input)));
@@ -77,6 +79,25 @@ impl Agent {
         }
         let mut lead = Lead::new(request, intent, named);
         Ok((self.first_step(&mut lead, front)?, Some(lead)))
+    }
+
+    /// How the message for a request that starts with `draft` will most likely start. A wrong guess costs only
+    /// work that was done in idle time. This runs at each word, so it searches for nothing.
+    pub(super) fn forecast(&self, draft: &str) -> String {
+        let start = &draft[..draft.floor_char_boundary(MAX_FORECAST_BYTES)];
+        let files = self.edit_form().map(|_| Named::as_spelled(start, &self.workspace).existing);
+        let block = |file: Place| {
+            let stored = self.workspace.read(&file).ok()??;
+            let is_new = stored.len() <= self.report_bytes() && !self.workspace.seen.has_read(&file, &stored);
+            let text = self
+                .excerpt(focus(start, Intent::of(start)), &file)
+                .or_else(|| is_new.then(|| plain(stored)))?;
+            Some(fence::block(&file.name, &text))
+        };
+        let blocks = files.into_iter().flatten().filter(reads_freely).filter_map(block);
+        let material =
+            (!self.material.is_empty() && !draft.is_empty()).then(|| fence::block("", &self.material));
+        blocks.chain(material).chain([draft.into()]).collect::<Vec<_>>().join("\n\n")
     }
 
     /// Adds the files that a request which names none is about, and returns any lines that bear on it.
@@ -224,4 +245,9 @@ impl Agent {
         let known = whole.is_some_and(|stored| self.workspace.seen.has_read(file, &stored));
         Ok(Some(Attached { file: file.clone(), block: fence::block(&file.name, &text), known }))
     }
+}
+
+/// What chooses the part to show of a file that the request names. A question gets all of it.
+fn focus(request: &str, intent: Intent) -> &str {
+    if intent == Intent::Ask { "" } else { request }
 }

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-use super::{Agent, failure_report};
+use super::{Agent, results::failure_report};
 use crate::{
     event::Frontend,
     message::{Call, CallResult, Reply},

@@ -21,7 +21,7 @@ pub struct Named {
 }
 
 impl Named {
-    pub fn in_request(request: &str, intent: Intent, workspace: &Workspace) -> Self {
+    pub fn as_spelled(request: &str, workspace: &Workspace) -> Self {
         let mut named = Self::default();
         // Quotes let a name hold spaces.
         let names = quotations(request)
@@ -38,6 +38,11 @@ impl Named {
                 list.push(place);
             }
         }
+        named
+    }
+
+    pub fn in_request(request: &str, intent: Intent, workspace: &Workspace) -> Self {
+        let mut named = Self::as_spelled(request, workspace);
         // People write `config.py` for `src/config.py`. A file to be created is meant where it is said.
         if intent != Intent::Create {
             named.missing.retain(|place| {

@@ -139,7 +139,10 @@ impl Agent {
     pub fn prepare(&self, draft: &str) {
         let (system, tools) = instructions::fixed_prompt(self.edit_form());
         let messages = &self.session.conversation.messages;
-        self.provider.prepare(&Request { system: &system, tools, messages, ..Request::default() }, draft);
+        self.provider.prepare(
+            &Request { system: &system, tools, messages, ..Request::default() },
+            &self.forecast(draft),
+        );
     }
 
     fn stream(&mut self, purpose: Purpose, front: &mut dyn Frontend) -> Result<Streamed> {

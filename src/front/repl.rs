@@ -63,13 +63,14 @@ impl Repl<'_> {
             if !was_interrupted {
                 self.agent.prepare("");
             }
-            let mut has_begun = false;
+            let mut prepared = String::new();
             let mut watch = |draft: Option<&str>| {
                 let Some(draft) = draft else { return self.agent.provider.rest() };
                 let message = if command::is_command(draft.trim()) { "" } else { draft.trim_start() };
-                // A draft that has been cleared is read no further.
-                if std::mem::replace(&mut has_begun, !message.is_empty()) || has_begun {
-                    self.agent.prepare(message);
+                let whole_words = message.trim_end_matches(|c: char| c.is_ascii_graphic());
+                if whole_words != prepared {
+                    self.agent.prepare(whole_words);
+                    prepared = whole_words.into();
                 }
             };
             let line = match self.terminal.read_request(&mut watch) {

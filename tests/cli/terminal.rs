@@ -140,14 +140,15 @@ fn a_dumb_terminal_gets_plain_lines() {
 }
 
 #[test]
-fn the_draft_is_read_while_it_is_typed() {
+fn the_draft_and_the_files_it_names_are_read_while_it_is_typed() {
     let sandbox = Sandbox::new().traced();
     puppet::install(&sandbox, "", reciting(&["k"]));
     let mut pty = Pty::spawn(sandbox.command(&["--trust"]));
     // Nothing shows when the reading is done, so each try waits longer.
     let was_read = (1..8).any(|attempt| {
         pty.await_prompt("› ");
-        pty.press(&format!("{attempt} {}", "word ".repeat(16)));
+        sandbox.write("a.txt", attempt.to_string().repeat(100));
+        pty.press(&format!("See a.txt {}", "word ".repeat(16)));
         thread::sleep(Duration::from_millis(25 << attempt));
         pty.enter();
         pty.await_prompt("› ");

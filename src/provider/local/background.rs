@@ -19,6 +19,8 @@ const STRIDE: usize = 128;
 pub struct Engine {
     pub state: State,
     pub disk: Option<DiskCache>,
+    /// The state may hold words that the user has not sent, and so is not stored.
+    pub holds_a_draft: bool,
 }
 
 pub struct Background {
@@ -35,7 +37,7 @@ struct Shared {
 struct Job {
     number: u64,
     tokens: Arc<[Token]>,
-    saves: bool,
+    is_draft: bool,
 }
 
 impl Background {
@@ -47,13 +49,11 @@ impl Background {
     }
 
     /// Returns at once. The work takes the place of any that is under way.
-    pub fn prepare(&self, tokens: &[Token], saves: bool) {
-        // Most keys only lengthen the draft's last word, which is not read yet.
-        if !saves && *lock(&self.shared.wanted).1 == *tokens {
-            return;
-        }
+    pub fn prepare(&self, tokens: &[Token], is_draft: bool) {
         let (number, tokens) = self.shared.want(tokens);
-        self.worker.iter().for_each(|(jobs, _)| _ = jobs.send(Job { number, tokens: tokens.clone(), saves }));
+        self.worker
+            .iter()
+            .for_each(|(jobs, _)| _ = jobs.send(Job { number, tokens: tokens.clone(), is_draft }));
     }
 
     pub fn rest(&self) {
@@ -79,6 +79,7 @@ impl Drop for Background {
 impl Engine {
     pub fn restore(&mut self, tokens: &[Token], proceed: &mut dyn FnMut(usize, usize) -> bool) {
         self.state.truncate(hako_engine::shared_length(self.state.tokens(), tokens));
+        self.holds_a_draft = false;
         if let Some(disk) = &mut self.disk {
             disk.restore(&mut self.state, tokens, proceed);
         }
@@ -86,7 +87,7 @@ impl Engine {
 
     /// A cache that cannot be written costs only time.
     fn save(&mut self, proceed: impl Fn() -> bool) {
-        if let Some(disk) = &mut self.disk {
+        if let Some(disk) = self.disk.as_mut().filter(|_| !self.holds_a_draft) {
             _ = disk.save(&self.state, &mut |_, _| proceed());
         }
     }
@@ -99,7 +100,7 @@ impl Shared {
         wanted.clone()
     }
 
-    fn work(&self, Job { number, tokens, saves }: &Job) {
+    fn work(&self, Job { number, tokens, is_draft }: &Job) {
         let is_latest = || lock(&self.wanted).0 == *number && !interrupt::requested();
         let is_wanted = |end| lock(&self.wanted).1.starts_with(&tokens[..end]) && !interrupt::requested();
         let mut engine = lock(&self.engine);
@@ -109,15 +110,14 @@ impl Shared {
         // The first pass brings the weights into memory, so one is made even if the disk has every token.
         let stored = tokens.len().saturating_sub(usize::from(engine.state.tokens().is_empty()));
         engine.restore(&tokens[..stored], &mut |_, _| is_latest());
+        engine.holds_a_draft = *is_draft;
         for stride in tokens[engine.state.tokens().len()..].chunks(STRIDE) {
             let end = engine.state.tokens().len() + stride.len();
             if !is_latest() || engine.state.feed(stride, 0, &mut |_| is_wanted(end)).is_err() {
                 return;
             }
         }
-        if *saves {
-            engine.save(is_latest);
-        }
+        engine.save(is_latest);
     }
 }
 

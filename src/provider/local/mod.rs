@@ -65,7 +65,7 @@ impl Local {
         Ok(Self {
             traits,
             dialect,
-            engine: Background::new(Engine { state, disk: disk_cache(settings)? }),
+            engine: Background::new(Engine { state, disk: disk_cache(settings)?, holds_a_draft: false }),
             writer: format!("{:016x}", model.tokenizer().fingerprint()),
             sampling,
             seeds: settings.seed.map_or_else(fastrand::Rng::new, fastrand::Rng::with_seed),
@@ -135,7 +135,7 @@ impl Provider for Local {
     fn prepare(&self, request: &Request, draft: &str) {
         let tokens = self.render(request).for_draft(draft);
         if Some(tokens.len()) < self.traits.context {
-            self.engine.prepare(&tokens, draft.is_empty());
+            self.engine.prepare(&tokens, !draft.is_empty());
         }
     }
 

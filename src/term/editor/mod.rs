@@ -1,34 +1,23 @@
 //! The line editor: keys in, a draft and its rows out. It never touches the terminal.
 
+mod completion;
 mod draft;
 pub mod history;
 pub mod keys;
 mod layout;
+mod recall;
 mod view;
 
 use std::ops::Range;
 
+pub use completion::{Completer, Completions};
 use draft::Draft;
 use keys::Key;
-use layout::Layout;
 
 use crate::event::human_size;
 
 const MAX_DRAFT_BYTES: usize = 8_000_000;
-const MAX_SUGGESTED_BYTES: usize = 2000;
 const MAX_KILLS: usize = 16;
-
-/// What could stand in place of the end of a text.
-#[derive(Default)]
-pub struct Completions {
-    pub start: usize,
-    /// One that ends in a space or a slash can be gone on from.
-    pub choices: Vec<String>,
-    /// The first is likely enough to be suggested unasked.
-    pub is_likely: bool,
-}
-
-pub type Completer = Box<dyn Fn(&str) -> Completions + Send>;
 
 /// What a key asks of the editor's owner.
 pub enum Wish {
@@ -201,88 +190,5 @@ impl Editor {
         if self.hint.is_none() {
             self.mode = Mode::Yanked(range.start..range.start + killed.len());
         }
-    }
-
-    /// Moves within the draft while there are rows to move to, and then through the history.
-    fn move_vertically(&mut self, step: isize) {
-        let at = self.browsing.as_ref().map_or(self.history.len(), |&(at, _)| at);
-        let is_as_recalled =
-            self.draft.is_at_end() && self.history.get(at).is_some_and(|entry| entry == self.draft.text());
-        if let Some(place) =
-            Layout::new(&self.draft, self.columns).vertically(step).filter(|_| !is_as_recalled)
-        {
-            return self.draft.move_to(place);
-        }
-        let Some(next) = at.checked_add_signed(step).filter(|&next| next <= self.history.len()) else {
-            return;
-        };
-        let own = self.browsing.take().map_or_else(|| self.draft.text().into(), |(_, own)| own);
-        self.draft.replace_all(self.history.get(next).unwrap_or(&own));
-        self.browsing = (next < self.history.len()).then_some((next, own));
-    }
-
-    /// Returns whether the key was for the search. Any other takes what was found, and then acts on it.
-    fn search(&mut self, query: &str, found: Option<usize>, key: &Key) -> bool {
-        let (mut query, mut end) = (query.to_owned(), self.history.len());
-        match key {
-            Key::Text(text) | Key::Paste(text) => query += text,
-            Key::Backspace => drop(query.pop()),
-            Key::Ctrl('r') => end = found.unwrap_or(end),
-            Key::Ctrl('g' | 'c') => return true,
-            _ => {
-                found.into_iter().for_each(|at| self.set(&self.history[at].clone()));
-                return false;
-            }
-        }
-        let wanted = query.to_lowercase();
-        let older = self.history[..end].iter().rposition(|entry| entry.to_lowercase().contains(&wanted));
-        let found = if *key == Key::Ctrl('r') { older.or(found) } else { older };
-        self.mode = Mode::Searching { query, found };
-        true
-    }
-
-    fn completions(&self) -> Completions {
-        self.completer.as_ref().map(|complete| complete(self.draft.before_cursor())).unwrap_or_default()
-    }
-
-    /// Adds what the choices share, and lists them if there are several.
-    fn complete(&mut self) {
-        let completions = self.completions();
-        let Some(first) = completions.choices.first() else { return };
-        let is_shared =
-            |&end: &usize| completions.choices.iter().all(|choice| choice.starts_with(&first[..end]));
-        let shared =
-            (0..=first.len()).filter(|&end| first.is_char_boundary(end)).take_while(is_shared).last();
-        let typed = completions.start..self.draft.cursor();
-        if let Some(end) = shared.filter(|&end| end >= typed.len()) {
-            self.replace(typed, &first[..end]);
-        }
-        if completions.choices.len() > 1 {
-            self.mode = Mode::Choosing { completions, chosen: None };
-        }
-    }
-
-    /// Thinks of how the draft could go on, and returns whether that has changed. This may look at the
-    /// disk, so it is for after a key is drawn.
-    pub fn suggest(&mut self) -> bool {
-        let text = self.draft.text();
-        let is_wanted =
-            matches!(self.mode, Mode::Typing) && self.draft.is_at_end() && text.len() <= MAX_SUGGESTED_BYTES;
-        let completed = || {
-            let Completions { start, choices, is_likely } = self.completions();
-            choices
-                .first()
-                .filter(|_| is_likely)
-                .map(|choice| format!("{}{}", &text[..start], choice.trim_end()))
-        };
-        let past =
-            || self.history.iter().rfind(|entry| entry.starts_with(text) && !entry.contains('\n')).cloned();
-        let suggestion = is_wanted.then(|| completed().or_else(past)).flatten().unwrap_or_default();
-        std::mem::replace(&mut self.suggestion, suggestion) != self.suggestion
-    }
-
-    fn ghost(&self) -> &str {
-        let is_offered = self.draft.is_at_end() && !self.draft.text().is_empty();
-        self.suggestion.strip_prefix(self.draft.text()).filter(|_| is_offered).unwrap_or_default()
     }
 }
