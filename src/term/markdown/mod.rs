@@ -67,7 +67,9 @@ impl Markdown {
 
     /// Returns the rows of a long unfinished line that have settled.
     pub fn settle(&mut self, columns: usize) -> Vec<Row> {
-        if !self.table.is_empty() || self.line.starts_with('|') {
+        // What these are is known only at their end.
+        if !self.table.is_empty() || ["|", "```"].iter().any(|mark| self.line.trim_start().starts_with(mark))
+        {
             return Vec::new();
         }
         let mut rows = self.clone().render(&self.line, columns);
@@ -140,7 +142,7 @@ impl Markdown {
             }
             Some(_) => Line::Code,
             None if !self.fences.inside() && is_tildes(line) => {
-                self.closer = Some(is_tildes);
+                self.closer = Some(|line| line.contains("~~~") && line.trim().trim_matches('~').is_empty());
                 Line::Opens
             }
             None if !self.fences.inside() && blocks::opens(line) => {
@@ -225,5 +227,40 @@ impl Markdown {
             .enumerate()
             .map(place)
             .collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{
+        config::Theme,
+        term::theme::{Depth, Palette},
+    };
+
+    const PIECES: &str = "Q,Q,Q ,漢, , ,\n,\n,\r,\t,*,**,_,`,```,```py\n,~~,~~~,|,|-|\n,\\,[,](,),# ,- ,> ,1. ,',\",/*,\u{301},\x1B,<,&";
+
+    #[test]
+    fn any_text_in_any_pieces_keeps_its_letters_and_stays_harmless() {
+        let (pieces, mut random): (Vec<_>, _) = (PIECES.split(',').collect(), fastrand::Rng::with_seed(0));
+        for _ in 0..5000 {
+            let (mut markdown, columns) = (Markdown::default(), random.usize(7..40));
+            let (mut text, mut rows, mut shown) = (String::new(), Vec::new(), String::new());
+            for _ in 0..random.usize(..80) {
+                let piece = pieces[random.usize(..pieces.len())];
+                text += piece;
+                rows.extend(markdown.push(piece, columns));
+                rows.extend(markdown.settle(columns));
+                markdown.preview(columns);
+            }
+            rows.extend(markdown.finish(columns));
+            rows.iter()
+                .for_each(|row| row.paint(Palette { theme: Theme::Mono, depth: Depth::None }, &mut shown));
+            let letters = |text: &str| text.matches(['Q', '漢']).count();
+            assert!(
+                letters(&shown) == letters(&text) && !shown.contains(char::is_control),
+                "{text:?} {shown:?}"
+            );
+        }
     }
 }
