@@ -313,6 +313,8 @@ fn the_screen_matches_the_draft_through_keys_pastes_and_resizes() {
 fn no_run_of_bytes_or_sizes_makes_it_panic() {
     let (_chat, sandbox) = Chat::start([say("# Hi\n| a | b |\n|-|-|\n```py\n'x'")]);
     let sandbox = sandbox.with("TERM", "xterm-256color");
+    // A path among the keys would lead to a question.
+    sandbox.configure("ai_tools_enabled = false");
     let pieces = "\x1B[200~|\x1B[201~|\x1B[|\x1B[9;9R|\x1B[Z|\x1B[A|\x1B[B|\x1By|\x1Bb|\x1Bd|:t|.|/|`|漢|\u{301}|\u{200D}|👩|🇩|\\|a| |\t";
     let pieces: Vec<_> =
         pieces.split('|').map(|piece| piece.replace("\x1B[200~", &pasted("\u{301}x\n"))).collect();

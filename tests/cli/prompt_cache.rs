@@ -72,6 +72,23 @@ fn calls_and_their_results_are_read_once() {
 }
 
 #[test]
+fn a_draft_that_is_not_sent_is_not_stored() {
+    let sandbox = sandbox("");
+    let stored_after = |draft: &str| {
+        let mut pty = Pty::spawn(sandbox.command(&["--trust"]));
+        pty.await_prompt("› ");
+        wait_until(|| sandbox.sh(&format!("ls {CACHE} 2>&1 || true")).matches('-').count() > 2);
+        pty.press(draft);
+        std::thread::sleep(std::time::Duration::from_millis(500));
+        pty.press("\x03\x04");
+        assert_eq!(pty.exit_code(), 0);
+        sandbox.sh(&format!("cat {CACHE}/* | wc -c")).trim().parse::<usize>().unwrap()
+    };
+    stored_after("");
+    assert_eq!(stored_after(""), stored_after(&"my password ".repeat(50)));
+}
+
+#[test]
 fn the_prompt_is_read_and_stored_before_the_user_has_typed() {
     let sandbox = sandbox("");
     let mut pty = Pty::spawn(sandbox.command(&["--trust"]));

@@ -53,8 +53,8 @@ impl Scene {
                 _ => {}
             },
             (Key::BackTab, None) => prompt.cycle_level(),
-            (Key::Ctrl('c'), None) => {
-                let is_idle = prompt.editor.draft.text().is_empty() && !prompt.editor.is_searching();
+            (Key::Ctrl('c'), None) if !prompt.editor.is_searching() => {
+                let is_idle = prompt.editor.draft.text().is_empty();
                 prompt.editor.press(Key::Ctrl('c'));
                 prompt.editor.hint = is_idle.then(|| "Ctrl-D or :q leaves".into());
                 interrupt::request();
