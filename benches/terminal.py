@@ -9,6 +9,7 @@ import functools
 import json
 import os
 import pty
+import ssl
 import statistics
 import struct
 import subprocess
@@ -31,6 +32,7 @@ MARKDOWN = (
     "## Part {}\n\nSome **bold** words and `code`.\n\n- one\n- two\n\n| a | b |\n|---|---|\n| 1 | 2 |\n\n"
     '```python\ndef f(x):  # note\n    return "text", 12\n```\n\n'
 )
+CERTIFICATE = "certificate.pem"
 QUESTION = "What is notes.txt about, in a sentence or two?"
 PASTES = {"lines": b"one ordinary line, of 32 bytes.\n" * 31_250, "one line of Hangul": "한글".encode() * 166_667}
 
@@ -48,9 +50,11 @@ class Model(BaseHTTPRequestHandler):
 
     def do_POST(self) -> None:
         request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        body = reply(int(request["messages"][-1]["content"]))
         self.send_response(200)
+        self.send_header("Content-Length", str(len(body)))
         self.end_headers()
-        self.wfile.write(reply(int(request["messages"][-1]["content"])))
+        self.wfile.write(body)
 
     def log_message(self, *_: object) -> None:
         pass
@@ -119,9 +123,10 @@ def row(label: str, times: list[float], peer: list[float] | None = None) -> Row:
 class Bench:
     def __init__(self, home: Path, hako: str, model: Path, address: str) -> None:
         self.home = home
+        remote = {"HAKO_PROVIDER": "custom", "HAKO_ENDPOINT": address, "SSL_CERT_FILE": str(home / CERTIFICATE)}
         self.programs = {
-            "cloud": ([hako, "--trust", "--new"], {"HAKO_PROVIDER": "custom", "HAKO_ENDPOINT": address}),
-            "resumed": ([hako, "--trust"], {"HAKO_PROVIDER": "custom", "HAKO_ENDPOINT": address}),
+            "cloud": ([hako, "--trust", "--new"], remote),
+            "resumed": ([hako, "--trust"], remote),
             "local": ([hako, "--trust", "--new", "-m", str(model)], {"HAKO_WITHOUT": "disk-cache"}),
             "bash": (["bash", "--norc"], {"PS1": PROMPT.decode()}),
         }
@@ -176,6 +181,10 @@ class Bench:
         yield row("Launch, resuming a 5 MB session", self.launches("resumed"))
         yield row("A key", self.keys("cloud"), self.keys("bash"))
         yield row("A key, while the draft is prefilled", self.keys("local", marked(LONG_TEXT.encode())))
+        (self.home / "many").mkdir()
+        for number in range(50_000):
+            (self.home / f"many/{number}").touch()
+        yield row("A key, in a path among 50,000 files", self.keys("cloud", b"see many/"))
         for label, text in PASTES.items():
             yield row(f"A key, after 1 MB of {label}", self.keys("cloud", marked(text)))
         for label, text in PASTES.items():
@@ -195,6 +204,19 @@ class Bench:
             return [{"Resident, at launch": f"{at_first:.1f} MB", "After ten turns": f"{screen.megabytes():.1f} MB"}]
 
 
+def serve(home: Path) -> str:
+    """Over TLS, whose certificates and buffers are part of what a provider costs."""
+    key, certificate = home / "key.pem", home / CERTIFICATE
+    request = "openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=mock -addext basicConstraints=CA:FALSE".split()
+    request += ["-addext", "subjectAltName=IP:127.0.0.1", "-keyout", str(key), "-out", str(certificate)]
+    subprocess.run(request, check=True, capture_output=True)
+    context, server = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER), HTTPServer(("127.0.0.1", 0), Model)
+    context.load_cert_chain(certificate, key)
+    server.socket = context.wrap_socket(server.socket, server_side=True)
+    threading.Thread(target=server.serve_forever, daemon=True).start()
+    return f"https://127.0.0.1:{server.server_port}"
+
+
 def marked(text: bytes) -> bytes:
     return b"\x1b[200~" + text + b"\x1b[201~"
 
@@ -204,14 +226,12 @@ def main() -> None:
     parser.add_argument("--model", default="smollm2-1.7b", help="as table.py takes it, or an MLF2 file")
     parser.add_argument("--hako", default=str(HAKO), help="another build, such as the static one")
     arguments = parser.parse_args()
-    server = HTTPServer(("127.0.0.1", 0), Model)
-    threading.Thread(target=server.serve_forever, daemon=True).start()
     with tempfile.TemporaryDirectory() as folder:
         home, model = Path(folder), Path(arguments.model).absolute()
         if model.suffix != ".mlf2":
             model = home / "model.mlf2"
             subprocess.run([arguments.hako, "gguf2mlf", model_file(arguments.model), model], check=True)
-        bench = Bench(home, os.path.abspath(arguments.hako), model, f"http://127.0.0.1:{server.server_port}")
+        bench = Bench(home, os.path.abspath(arguments.hako), model, serve(home))
         print_table(list(bench.rows()))
         print_table(bench.memory())
 

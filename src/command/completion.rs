@@ -12,13 +12,13 @@ use crate::{
     workspace::expand_home,
 };
 
-/// For the end of `line`, in the project at `root`.
-pub fn complete(line: &str, root: &Path) -> Completions {
+/// For the end of `line`, in the project at `root`. A folder with more than `most_entries` offers nothing.
+pub fn complete(line: &str, root: &Path, most_entries: usize) -> Completions {
     let word = line.rsplit(|c: char| c.is_whitespace() || "\"'`(=".contains(c)).next().unwrap_or_default();
     let start = line.len() - word.len();
     let Some((prefix, rest)) = line.split_at_checked(1).filter(|(prefix, _)| [":", "/"].contains(prefix))
     else {
-        return paths(line, start, root);
+        return paths(line, start, root, most_entries);
     };
     let offered: Vec<String> = match rest.split_once(' ').map(|(name, given)| (Command::named(name), given)) {
         None => Command::all().map(|command| format!("{prefix}{}", command.name())).collect(),
@@ -33,7 +33,7 @@ pub fn complete(line: &str, root: &Path) -> Completions {
     };
     let choices = starting_with(word, offered);
     if choices.is_empty() {
-        paths(line, start, root)
+        paths(line, start, root, most_entries)
     } else {
         Completions { start, choices, is_likely: word.len() > 1 }
     }
@@ -78,7 +78,7 @@ pub fn models() -> Vec<String> {
     names
 }
 
-fn paths(line: &str, word_start: usize, root: &Path) -> Completions {
+fn paths(line: &str, word_start: usize, root: &Path, most_entries: usize) -> Completions {
     // A name with spaces stands in quotes.
     let open_quote = ['`', '"'].into_iter().filter(|&quote| line.matches(quote).count() % 2 == 1);
     let quoted = open_quote.filter_map(|quote| Some((line.rfind(quote)? + 1, quote))).max();
@@ -101,14 +101,11 @@ fn paths(line: &str, word_start: usize, root: &Path) -> Completions {
             format!("{open}{folder}{name}{close} ")
         })
     };
-    let mut choices: Vec<_> = root
-        .join(expand_home(folder))
-        .read_dir()
-        .into_iter()
-        .flatten()
-        .flatten()
-        .filter_map(choice)
-        .collect();
+    let mut entries = root.join(expand_home(folder)).read_dir().into_iter().flatten().flatten();
+    let mut choices: Vec<_> = entries.by_ref().take(most_entries).filter_map(choice).collect();
+    if entries.next().is_some() {
+        return Completions::default();
+    }
     choices.sort();
     Completions { start, is_likely: choices.len() == 1 && typed.len() > 2, choices }
 }

@@ -48,7 +48,7 @@ fn open_prompt(plan: &Plan, terminal: &mut Terminal) {
         session: plan.session_id().into(),
     };
     let status = Status { level: plan.settings.policy.level, model, figures: Vec::new() };
-    let completer = Box::new(move |line: &str| completion::complete(line, &root));
+    let completer = Box::new(move |line: &str, most_entries| completion::complete(line, &root, most_entries));
     terminal.open_prompt(&banner, plan.settings.look.compact, status, completer);
 }
 

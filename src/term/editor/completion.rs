@@ -3,6 +3,8 @@
 use super::{Editor, Mode};
 
 const MAX_SUGGESTED_BYTES: usize = 2000;
+/// Listing a larger folder at each key would hold up the next. TAB still does it.
+const MAX_SUGGESTED_ENTRIES: usize = 1000;
 
 /// What could stand in place of the end of a text.
 #[derive(Default)]
@@ -14,16 +16,20 @@ pub struct Completions {
     pub is_likely: bool,
 }
 
-pub type Completer = Box<dyn Fn(&str) -> Completions + Send>;
+/// It is given the text, and how many of a folder's entries it may look at.
+pub type Completer = Box<dyn Fn(&str, usize) -> Completions + Send>;
 
 impl Editor {
-    fn completions(&self) -> Completions {
-        self.completer.as_ref().map(|complete| complete(self.draft.before_cursor())).unwrap_or_default()
+    fn completions(&self, most_entries: usize) -> Completions {
+        self.completer
+            .as_ref()
+            .map(|complete| complete(self.draft.before_cursor(), most_entries))
+            .unwrap_or_default()
     }
 
     /// Adds what the choices share, and lists them if there are several.
     pub(super) fn complete(&mut self) {
-        let completions = self.completions();
+        let completions = self.completions(usize::MAX);
         let Some(first) = completions.choices.first() else { return };
         let is_shared =
             |&end: &usize| completions.choices.iter().all(|choice| choice.starts_with(&first[..end]));
@@ -45,7 +51,7 @@ impl Editor {
         let is_wanted =
             matches!(self.mode, Mode::Typing) && self.draft.is_at_end() && text.len() <= MAX_SUGGESTED_BYTES;
         let completed = || {
-            let Completions { start, choices, is_likely } = self.completions();
+            let Completions { start, choices, is_likely } = self.completions(MAX_SUGGESTED_ENTRIES);
             choices
                 .first()
                 .filter(|_| is_likely)
