@@ -2,6 +2,7 @@
 //! a request that it cannot judge is left to the model.
 
 use super::{
+    blocks,
     clues::code_names,
     named::{bare_name, looks_like_a_file},
 };
@@ -73,6 +74,12 @@ impl Task {
             may_plan: false,
             is_small_talk: false,
         }
+    }
+
+    /// Whether a reply holds edits or files of the model's own accord. A led reply is a file by design.
+    pub fn has_edits(&self, prose: &str) -> bool {
+        prose.lines().any(blocks::opens)
+            || (self.accepts_files && self.opening.is_none() && prose.contains("```"))
     }
 }
 

@@ -236,14 +236,9 @@ impl Agent {
 
     /// Deals with a reply that has no calls: an answer, edits or files in its text, or a mistake.
     fn conclude(&mut self, task: &Task, heard: Heard, front: &mut dyn Frontend) -> Result<Next> {
-        if task.is_small_talk && heard.malformed.is_none() && !heard.cut_off {
-            return Ok(Next::Answer(heard.prose.trim().to_owned()));
-        }
         // A led reply is as short as it can be already.
-        let has_edits = heard.prose.lines().any(blocks::opens)
-            || (task.accepts_files && task.opening.is_none() && heard.prose.contains("```"));
         match heard.malformed {
-            _ if heard.cut_off && (has_edits || heard.malformed.is_some()) => {
+            _ if heard.cut_off && (task.has_edits(&heard.prose) || heard.malformed.is_some()) => {
                 return Ok(self.reject(&anyhow!(CUT_OFF), front));
             }
             Some(mistake) => {

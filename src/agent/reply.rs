@@ -4,7 +4,7 @@ use anyhow::{Result, bail};
 use hako_engine::Constraint;
 
 use super::{
-    Agent, blocks,
+    Agent,
     claims::Claims,
     constraint::{Calls, Grammar, Ground, ReplyConstraint},
     guard::TextGuard,
@@ -137,6 +137,9 @@ impl Agent {
 
     /// Has the model read, in the background, the conversation and the start of the user's next message.
     pub fn prepare(&self, draft: &str) {
+        if !self.provider.traits().reads_ahead {
+            return;
+        }
         let (system, tools) = instructions::fixed_prompt(self.edit_form());
         let messages = &self.session.conversation.messages;
         self.provider.prepare(
@@ -198,10 +201,8 @@ impl Agent {
         let (unshown, written) = screen.finish();
         let apart = completion.as_ref().map_or(&[][..], |completion| &completion.calls);
         if let Some(task) = task {
-            let has_edits = written.prose.lines().any(blocks::opens)
-                || (task.accepts_files && written.prose.contains("```"));
-            let acts =
-                has_edits || !apart.is_empty() || !written.calls.is_empty() || written.malformed.is_some();
+            let has_calls = !apart.is_empty() || !written.calls.is_empty() || written.malformed.is_some();
+            let acts = has_calls || task.has_edits(&written.prose);
             front.show(Event::Text(&claims.finish(if streams { &unshown } else { &written.prose }, acts)));
         }
         front.show(Event::ReplyEnded);

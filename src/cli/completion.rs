@@ -6,7 +6,11 @@ use std::{env, ffi::OsString};
 use anyhow::Result;
 
 use super::{Arguments, bad_usage, table::Subcommand};
-use crate::{command::completion::models, config::ANIMATIONS, session::store, term::Terminal};
+use crate::{
+    command::completion::{models, sessions},
+    config::ANIMATIONS,
+    term::Terminal,
+};
 
 pub const FLAG: &str = "--complete";
 
@@ -87,11 +91,7 @@ fn values(placeholder: &str) -> Vec<String> {
         "LEVEL" => ["read-only", "ask", "default"].map(String::from).into(),
         "STYLE" => ANIMATIONS.map(|(name, _)| name.into()).into(),
         "SHELL" => SCRIPTS.map(|(name, _)| name.into()).into(),
-        "ID" => store::sessions(&env::current_dir().unwrap_or_default())
-            .into_iter()
-            .flatten()
-            .map(|session| session.id)
-            .collect(),
+        "ID" => sessions(&env::current_dir().unwrap_or_default()),
         _ => Vec::new(),
     }
 }

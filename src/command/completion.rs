@@ -52,11 +52,15 @@ fn arguments(command: &Command, root: &Path) -> Vec<String> {
         "M" => models(),
         "THEME" => THEMES.map(|(name, _)| name.into()).into(),
         "TOOL" => SPECS.iter().map(|spec| spec.name.into()).collect(),
-        "ID" => store::sessions(root).into_iter().flatten().map(|session| session.id).collect(),
+        "ID" => sessions(root),
         words => {
             words.split('|').filter(|word| word.starts_with(char::is_lowercase)).map(String::from).collect()
         }
     }
+}
+
+pub fn sessions(root: &Path) -> Vec<String> {
+    store::sessions(root).into_iter().flatten().map(|session| session.id).collect()
 }
 
 /// Those installed, those on offer, and then the providers.

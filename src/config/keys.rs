@@ -21,7 +21,8 @@ fn path() -> Result<PathBuf> {
 }
 
 fn load() -> Result<Keys> {
-    let (path, text) = (path()?, read_text(&path()?)?);
+    let path = path()?;
+    let text = read_text(&path)?;
     if text.trim().is_empty() {
         return Ok(Keys::default());
     }

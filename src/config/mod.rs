@@ -46,25 +46,8 @@ const VARIABLES: [(&str, &str); 4] = [
     ("HAKO_THREADS", "threads"),
     ("HAKO_WITHOUT", "without"),
 ];
-/// Keys to models, which no child inherits.
-pub const SECRET_VARIABLES: [&str; 16] = [
-    "HAKO_API_KEY",
-    "HF_TOKEN",
-    "ANTHROPIC_API_KEY",
-    "CEREBRAS_API_KEY",
-    "COPILOT_GITHUB_TOKEN",
-    "DEEPSEEK_API_KEY",
-    "FIREWORKS_API_KEY",
-    "GEMINI_API_KEY",
-    "GOOGLE_API_KEY",
-    "GROQ_API_KEY",
-    "MISTRAL_API_KEY",
-    "OLLAMA_API_KEY",
-    "OPENAI_API_KEY",
-    "OPENROUTER_API_KEY",
-    "TOGETHER_API_KEY",
-    "XAI_API_KEY",
-];
+/// Keys that are in no vendor's row.
+const OTHER_SECRETS: [&str; 4] = ["HAKO_API_KEY", "HF_TOKEN", "COPILOT_GITHUB_TOKEN", "MISTRAL_API_KEY"];
 
 /// How a model is asked to change files.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Deserialize)]
@@ -132,6 +115,11 @@ pub fn project_folder(project: &Path) -> Result<PathBuf> {
 
 fn user_file() -> Result<PathBuf> {
     Ok(home()?.join("config.toml"))
+}
+
+/// Keys to models, which no child inherits.
+pub fn secret_variables() -> impl Iterator<Item = &'static str> {
+    Vendor::all().iter().flat_map(|vendor| &vendor.variables).map(String::as_str).chain(OTHER_SECRETS)
 }
 
 pub fn variable(name: &str) -> Option<String> {

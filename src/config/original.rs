@@ -67,7 +67,8 @@ fn chooses_a_model(key: &str) -> bool {
 
 /// Its state names only the wire, so that Groq is `openai` with Groq's address.
 fn provider(name: &str, endpoint: Option<&str>) -> Result<ProviderKind> {
-    let (named, Some(endpoint)) = (name.parse()?, endpoint) else { return name.parse() };
+    let named = name.parse()?;
+    let Some(endpoint) = endpoint else { return Ok(named) };
     let host = |address: &str| address.split('/').nth(2).map(str::to_lowercase);
     let owner = Vendor::all().iter().find(|vendor| vendor.base.as_deref().map(host) == Some(host(endpoint)));
     Ok(match (named, owner) {

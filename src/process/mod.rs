@@ -21,7 +21,7 @@ use crate::config;
 pub fn command(program: impl AsRef<OsStr>, folder: &Path) -> Command {
     let mut command = Command::new(program);
     command.current_dir(folder);
-    for name in config::SECRET_VARIABLES {
+    for name in config::secret_variables() {
         command.env_remove(name);
     }
     command

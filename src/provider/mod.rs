@@ -60,6 +60,8 @@ pub struct Traits {
     pub edit_form: EditForm,
     /// It takes an opening and a constraint.
     pub can_be_led: bool,
+    /// [`Provider::prepare`] does something.
+    pub reads_ahead: bool,
     /// Given where calls are to be constrained.
     pub call_syntax: Option<&'static CallSyntax>,
     /// The help that the agent is to give a weak model.

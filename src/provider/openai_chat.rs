@@ -45,6 +45,7 @@ impl OpenAiChat {
             context: settings.context.or(known.map_or(vendor.context, |known| known.context)),
             edit_form: settings.edit_form.unwrap_or(EditForm::Tools),
             can_be_led: false,
+            reads_ahead: false,
             call_syntax: None,
             aids: Vec::new(),
         };

@@ -7,7 +7,7 @@ use anyhow::Result;
 use super::{
     Banner, Completer, Status, Terminal, USER,
     editor::history,
-    live::{Live, Prompt},
+    live::{Live, Prompt, Scene},
     theme::Ink,
 };
 use crate::event::{Event, Frontend};
@@ -32,21 +32,19 @@ impl Terminal {
 
     /// From here on the user can type.
     pub fn open_prompt(&mut self, banner: &Banner, is_compact: bool, status: Status, completer: Completer) {
-        let rows =
-            self.keyboard().and_then(|live| live.update(|scene| banner.rows(scene.fit.room().columns)));
-        match (rows.filter(|_| !is_compact), self.keyboard()) {
-            (Some(rows), Some(live)) => live.update(|scene| scene.add_rows(rows)),
-            _ => self.show(Event::Notice(&banner.line())),
+        let Some(live) = self.keyboard() else { return self.show(Event::Notice(&banner.line())) };
+        let (past, trouble) =
+            history::load().map_or_else(|error| (Vec::new(), Some(error)), |past| (past, None));
+        live.with_prompt(|prompt| {
+            prompt.editor.completer = Some(completer);
+            prompt.editor.history.splice(..0, past);
+        });
+        let draw_box =
+            |scene: &mut Scene| banner.rows(scene.fit.room().columns).map(|rows| scene.add_rows(rows));
+        if is_compact || live.update(draw_box).is_none() {
+            self.show(Event::Notice(&banner.line()));
         }
-        if self.has_keyboard {
-            let past = history::load().inspect_err(|error| self.lose_history(error)).unwrap_or_default();
-            self.keyboard().and_then(|live| {
-                live.with_prompt(|prompt| {
-                    prompt.editor.completer = Some(completer);
-                    prompt.editor.history.splice(..0, past);
-                })
-            });
-        }
+        trouble.iter().for_each(|error| self.lose_history(error));
         self.set_status(status);
     }
 

@@ -54,6 +54,7 @@ impl Local {
             context: Some(state.context()),
             edit_form,
             can_be_led: true,
+            reads_ahead: true,
             call_syntax: settings.uses(Technique::Constraints).then_some(&dialect.calls),
             aids: [Technique::Search, Technique::Steps, Technique::Excerpts, Technique::Plans]
                 .into_iter()
