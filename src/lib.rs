@@ -15,6 +15,8 @@ mod agent;
 
 mod provider;
 
+mod library;
+mod map;
 mod permit;
 mod session;
 mod tool;
@@ -24,6 +26,7 @@ mod event;
 mod git;
 mod interrupt;
 mod machine;
+mod markup;
 mod message;
 mod models;
 mod net;

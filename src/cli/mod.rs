@@ -6,9 +6,12 @@ mod bench;
 mod check;
 mod completion;
 mod eval;
+mod library;
 mod model;
 mod run;
+mod scan;
 mod table;
+mod web;
 
 use std::{env, ffi::OsString, process::ExitCode};
 

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use super::{Arguments, agent, bad_usage, bench, check, completion, eval, model, run};
+use super::{Arguments, agent, bad_usage, bench, check, completion, eval, library, model, run, scan, web};
 use crate::term::Terminal;
 
 pub struct Subcommand {
@@ -50,6 +50,19 @@ pub const SUBCOMMANDS: &[Subcommand] = &[
         model::perplexity,
     ),
     subcommand("model bench M", "Time prefill and decode, in tokens a second", bench::FLAGS, bench::bench),
+    subcommand("scan [PATH]", "List a project's API", scan::FLAGS, scan::scan),
+    subcommand("import SOURCE", "Put docs in the library", library::IMPORT_FLAGS, library::import),
+    subcommand("docs", "List what the library holds", &[], library::list),
+    subcommand("docs find WORD...", "Search its sections", library::FIND_FLAGS, library::find),
+    subcommand("docs show ID", "Print one of them", &[], library::show),
+    subcommand("docs rm SOURCE", "Delete what was imported from there", &[], library::remove),
+    subcommand("browse URL", "Print a page as Markdown", &[], web::browse),
+    subcommand("hn [top|newest]", "Print Hacker News' stories", web::LIMIT_FLAGS, web::hacker_news),
+    subcommand("npm", "Look things up in npm's registry", &[], |_, _| {
+        Err(bad_usage("`hako npm` needs one of its subcommands"))
+    }),
+    subcommand("npm search WORD...", "Print the packages that match", web::LIMIT_FLAGS, web::npm_search),
+    subcommand("npm docs PACKAGE", "Print a package's README", &[], web::npm_docs),
     subcommand("eval [TASK...]", "Score a model on small tasks", eval::FLAGS, eval::eval),
     subcommand(
         "gguf2mlf IN OUT.mlf2",

@@ -2,7 +2,9 @@
 
 mod changes;
 pub mod check;
+mod code;
 pub mod completion;
+mod library;
 mod listing;
 mod permissions;
 mod providers;

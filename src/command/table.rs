@@ -3,7 +3,8 @@
 use anyhow::Result;
 
 use super::{
-    Context, Response, changes, check, permissions, providers, say_lines, sessions, settings, tools,
+    Context, Response, changes, check, code, library, permissions, providers, say_lines, sessions, settings,
+    tools,
 };
 
 pub struct Command {
@@ -47,6 +48,14 @@ const GROUPS: &[(&str, &[Command])] = &[
             command("discard", "[FILE]", "Drop staged changes", changes::discard),
             command("commit", "[MESSAGE]", "Commit hako's changes, and only those", changes::commit),
             command("autocommit", "[on|off]", "Commit after each turn, for this run", changes::autocommit),
+        ],
+    ),
+    (
+        "Code and docs",
+        &[
+            command("find-code", "TEXT", "Find definitions by a symbol or plain words", code::find),
+            command("docs-find", "TEXT", "Search the library", library::find),
+            command("errors", "[add|import|find|rm] ...", "List, keep or find known errors", library::errors),
         ],
     ),
     (

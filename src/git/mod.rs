@@ -1,6 +1,7 @@
 //! The user's own `git`. It knows nothing of sessions or permissions.
 
 mod commit;
+mod remote;
 
 use std::{
     ffi::OsStr,
@@ -12,6 +13,7 @@ use std::{
 use anyhow::{Context, Result, ensure};
 
 pub use commit::Draft;
+pub use remote::clone;
 
 use crate::process;
 

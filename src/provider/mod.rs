@@ -1,6 +1,7 @@
 //! Models that the agent can talk to. A provider turns a conversation into one streamed reply, and
 //! knows nothing of what the tools do.
 
+pub mod embedding;
 pub mod local;
 pub mod login;
 mod remote;

@@ -3,6 +3,7 @@
 //! Ignored tests need the real model that `scripts/test.sh` fetches.
 
 mod agent;
+mod code_map;
 mod commands;
 mod compaction;
 mod constraints;
@@ -11,6 +12,7 @@ mod edits;
 mod eval;
 mod git;
 mod lead;
+mod library;
 mod local;
 mod permissions;
 mod prompt_cache;
@@ -26,4 +28,5 @@ mod support;
 mod terminal;
 mod tools;
 mod undo;
+mod web;
 mod whole_file;

@@ -1,0 +1,1 @@
+//! The library of docs and known errors.

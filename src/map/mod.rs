@@ -1,0 +1,1 @@
+//! The code map: a project's definitions.

@@ -1,0 +1,1 @@
+//! `hako scan` and `:find-code`.

@@ -1,0 +1,1 @@
+//! `hako import`, `hako docs` and the commands on the library.

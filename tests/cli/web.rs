@@ -1,0 +1,1 @@
+//! `hako browse`, `hako hn` and `hako npm`.
