@@ -1,0 +1,8 @@
+(function_definition name: (_) @name body: (_) @body) @function
+(class_definition name: (_) @name body: (_) @body) @class
+(type_alias_statement left: (_) @name) @type
+(module (expression_statement (assignment left: (identifier) @name) @variable))
+
+(block . (expression_statement (string (string_content) @docstring)))
+(comment) @comment
+(decorator) @attribute
