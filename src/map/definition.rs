@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     tags::{Remark, Tag, Tags},
-    terms::{self, Field, Terms, Vocabulary},
+    terms::{Field, Names, Terms, Vocabulary},
 };
 use crate::words::{clip, is_among, words};
 
@@ -107,13 +107,13 @@ impl<'a> Tagged<'a> {
         definitions
     }
 
-    /// The sorted hashes of the names that its code uses.
-    pub fn mentions(&self) -> Vec<u32> {
-        let mut mentions: Vec<_> = self.code(0..self.text.len()).flat_map(words).map(terms::hash).collect();
-        mentions.sort_unstable();
-        mentions.dedup();
-        mentions.shrink_to_fit();
-        mentions
+    /// The names that its code uses.
+    pub fn mentions(&self) -> Names {
+        self.code(0..self.text.len()).flat_map(words).collect()
+    }
+
+    pub fn imports(&self) -> Names {
+        self.tags.imports.iter().flat_map(|import| words(self.slice(import.clone()))).collect()
     }
 
     fn define(
@@ -123,8 +123,9 @@ impl<'a> Tagged<'a> {
         vocabulary: &mut Vocabulary,
     ) -> Option<Definition> {
         let is_local = parent.is_some_and(|parent| parent.is_local || parent.kind.is_callable());
+        let is_in_code = is_local || parent.is_some_and(|parent| parent.kind.is_value());
         let name = bare_name(self.slice(tag.name.clone()));
-        if name.is_empty() || name == "_" || (is_local && tag.kind.is_value()) {
+        if name.is_empty() || name == "_" || (is_in_code && tag.kind.is_value()) {
             return None;
         }
         let named_owner =
@@ -189,7 +190,9 @@ impl<'a> Tagged<'a> {
     /// Words such as `export const` belong to a definition, though not to its node.
     fn start_with_keywords(&self, start: usize) -> usize {
         let before = self.before(start);
-        if before.chars().all(|c| c.is_ascii_lowercase() || c == ' ') { start - before.len() } else { start }
+        let is_keywords = before.chars().all(|c| c.is_ascii_lowercase() || c == ' ');
+        // A `typedef` is a definition of its own.
+        if is_keywords && !before.starts_with("typedef") { start - before.len() } else { start }
     }
 
     /// The remarks that run up to a position with no empty line, and do not trail other code.
@@ -202,7 +205,7 @@ impl<'a> Tagged<'a> {
             at = remark.range.start;
             gap.trim_start().is_empty()
                 && gap.matches('\n').count() <= 1
-                && !text.starts_with("//!")
+                && !(text.starts_with("//!") || text.starts_with("#!"))
                 && (!remark.is_comment || self.before(at).is_empty())
         };
         &earlier[earlier.len() - earlier.iter().rev().take_while(adjoins).count()..]
@@ -262,15 +265,16 @@ fn one_line(text: &str) -> String {
     text.split_whitespace().collect::<Vec<_>>().join(" ")
 }
 
-/// The lines of comments without their marks.
+/// The lines of comments without their marks and examples.
 fn prose<'a>(lines: impl Iterator<Item = &'a str>) -> String {
-    let mut prose = String::new();
+    let (mut prose, mut is_example) = (String::new(), false);
     for line in lines {
         if prose.len() > MAX_SEARCHED_BYTES {
             break;
         }
         let line = line.trim().trim_suffix("*/").trim_start_matches(['/', '*', '#', '!']).trim();
-        prose.extend([if words(line).next().is_some() { line } else { "" }, "\n"]);
+        is_example ^= line.starts_with("```");
+        prose.extend([if !is_example && words(line).next().is_some() { line } else { "" }, "\n"]);
     }
     prose
 }

@@ -15,7 +15,7 @@ use super::{
     definition::{Definition, Tagged},
     language::Language,
     tags::Tags,
-    terms::{Field, Terms, Vocabulary, parts},
+    terms::{Field, Names, Terms, Vocabulary, parts},
 };
 use crate::{
     interrupt,
@@ -40,8 +40,10 @@ pub struct File {
     /// Why it was not parsed.
     pub skipped: Option<String>,
     pub definitions: Vec<Definition>,
-    /// The sorted hashes of the names that its code uses.
-    pub mentions: Vec<u32>,
+    /// The names that its code uses.
+    pub mentions: Names,
+    /// Those of them that are in its imports.
+    pub imports: Names,
     pub path_terms: Terms,
 }
 
@@ -98,10 +100,18 @@ impl File {
             Ok(tags) => (None, Tagged::new(&text, tags)),
             Err(why) => (Some(why), Tagged::new("", Tags::default())),
         };
-        let (definitions, mentions) = (tagged.definitions(vocabulary), tagged.mentions());
+        let (definitions, mentions, imports) =
+            (tagged.definitions(vocabulary), tagged.mentions(), tagged.imports());
         let (folder, name) = folder_and_stem(path);
         let path_terms = vocabulary.terms(&[(Field::Name, name), (Field::Owner, folder)]);
-        Ok((Self { path: path.into(), stamp, digest, skipped, definitions, mentions, path_terms }, true))
+        Ok((
+            Self { path: path.into(), stamp, digest, skipped, definitions, mentions, imports, path_terms },
+            true,
+        ))
+    }
+
+    pub fn language(&self) -> &'static Language {
+        Language::of(&self.path).expect("only source files are read")
     }
 
     /// Tests, examples and other people's code are seldom what is looked for.

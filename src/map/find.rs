@@ -1,8 +1,20 @@
 //! The definitions that best answer a question.
 
-use std::{collections::HashSet, fmt, ops::RangeInclusive};
+use std::{
+    collections::{HashMap, HashSet},
+    fmt,
+    ops::RangeInclusive,
+};
 
-use super::{CodeMap, Kind, definition::Definition, file::File, listing::one_line, question::relevance};
+use super::{
+    CodeMap, Kind, definition::Definition, file::File, language::Language, listing::one_line,
+    relevance::relevance,
+};
+
+const FOR_USERS: f32 = 0.07;
+const MAX_USERS: f32 = 50.0;
+/// One name, such as a trait's method, should not fill the list.
+const FOR_A_NAMESAKE: f32 = 0.95;
 
 #[derive(Debug)]
 pub struct Hit {
@@ -35,10 +47,19 @@ pub struct Scored<'a> {
 impl CodeMap {
     /// `question` is a symbol, such as `Parser::parse`, or plain words.
     pub fn find(&self, question: &str, limit: usize) -> Vec<Hit> {
-        let score = |own: &Scored| own.relevance * own.standing * (1.0 + 0.05 * own.users.min(50.0).ln_1p());
+        let score = |own: &Scored| {
+            own.relevance * own.standing * (1.0 + FOR_USERS * own.users.min(MAX_USERS).ln_1p())
+        };
         let matches =
             self.scored(question).filter(|own| own.relevance > 0.0 && own.definition.kind != Kind::Impl);
         let mut matches: Vec<_> = matches.map(|own| (score(&own), own.file, own.definition)).collect();
+        matches.sort_by(|a, b| b.0.total_cmp(&a.0));
+        let mut worths = HashMap::new();
+        for (score, _, own) in &mut matches {
+            let worth = worths.entry(&own.name).or_insert(1.0);
+            *score *= *worth;
+            *worth *= FOR_A_NAMESAKE;
+        }
         matches.sort_by(|a, b| b.0.total_cmp(&a.0));
         let mut given = HashSet::new();
         let found =
@@ -59,9 +80,15 @@ impl CodeMap {
     pub(super) fn scored(&self, question: &str) -> impl Iterator<Item = Scored<'_>> {
         let files = self.files.iter().zip(relevance(&self.files, question)).zip(self.users());
         files.flat_map(|((file, relevance), users)| {
-            let is_aside = file.is_aside();
+            let (is_aside, language) = (file.is_aside(), file.language());
             file.definitions.iter().zip(relevance).zip(users).map(move |((definition, relevance), &users)| {
-                Scored { file, definition, relevance, users, standing: standing(definition, is_aside) }
+                Scored {
+                    file,
+                    definition,
+                    relevance,
+                    users,
+                    standing: standing(definition, language, is_aside),
+                }
             })
         })
     }
@@ -78,12 +105,13 @@ impl CodeMap {
     }
 }
 
-fn standing(definition: &Definition, is_aside: bool) -> f32 {
+fn standing(definition: &Definition, language: &Language, is_aside: bool) -> f32 {
+    let Definition { kind, name, signature, .. } = definition;
     let drawbacks = [
         (is_aside || definition.is_test, 0.6),
-        (definition.is_local, 0.7),
-        (definition.kind.is_value() || definition.kind == Kind::Module, 0.75),
-        (definition.name.starts_with(['_', '#']), 0.9),
+        (definition.is_local, 0.8),
+        (kind.is_value() || matches!(kind, Kind::Module | Kind::Type), 0.8),
+        (language.is_private(name, signature), 0.9),
     ];
     drawbacks.iter().filter(|(applies, _)| *applies).map(|(_, factor)| factor).product()
 }

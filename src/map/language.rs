@@ -46,6 +46,16 @@ impl Language {
         LANGUAGES.iter().find(|language| is_among(language.extensions, extension))
     }
 
+    /// As far as the definition itself shows it.
+    pub fn is_private(&self, name: &str, signature: &str) -> bool {
+        match self.name {
+            "rust" => !signature.starts_with("pub ") && !signature.starts_with("macro_rules"),
+            "go" => !name.starts_with(char::is_uppercase),
+            "c" => signature.starts_with("static ") || name.contains("__"),
+            _ => name.starts_with(['_', '#']) || signature.starts_with("private "),
+        }
+    }
+
     /// Compiling takes as long as parsing thousands of lines, so it waits until a file needs it.
     pub fn query(&self) -> &Query {
         self.query.get_or_init(|| Query::new(&(self.grammar)(), self.patterns).expect("a valid query"))

@@ -4,7 +4,7 @@ use std::{borrow::Cow, fmt::Write, str::FromStr};
 
 use serde::Serialize;
 
-use super::{CodeMap, Kind, Skipped, definition::Definition, file::File, language::Language};
+use super::{CodeMap, Kind, Skipped, definition::Definition, file::File};
 use crate::markup::org;
 
 const JSON_VERSION: u32 = 1;
@@ -63,7 +63,7 @@ fn code_span(code: &str) -> String {
 }
 
 fn org(file: &File) -> String {
-    let (mut text, language) = (format!("* {}\n", one_line(&file.path)), language(file));
+    let (mut text, language) = (format!("* {}\n", one_line(&file.path)), file.language().name);
     for Definition { kind, name, signature, summary, line, depth, .. } in file.api() {
         _ = writeln!(text, "{} {name} ({kind}, line {line})", "*".repeat(depth + 2));
         if !summary.is_empty() {
@@ -72,10 +72,6 @@ fn org(file: &File) -> String {
         text += &org::block(language, signature);
     }
     text
-}
-
-fn language(file: &File) -> &'static str {
-    Language::of(&file.path).map_or("", |language| language.name)
 }
 
 fn json<'a>(files: impl Iterator<Item = &'a File>, skipped: &[Skipped]) -> String {
@@ -115,7 +111,7 @@ fn json<'a>(files: impl Iterator<Item = &'a File>, skipped: &[Skipped]) -> Strin
     };
     let listed = |file: &'a File| Listed {
         path: &file.path,
-        language: language(file),
+        language: file.language().name,
         definitions: file.api().map(entry).collect(),
     };
     let project = Project { version: JSON_VERSION, files: files.map(listed).collect(), skipped };

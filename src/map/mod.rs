@@ -1,14 +1,18 @@
 //! The code map: a project's definitions, found by tree-sitter and cached by file. It knows nothing of
 //! models or terminals.
 
+mod c_macros;
 mod cache;
 mod definition;
 mod file;
 mod find;
+mod hashes;
 mod language;
 mod listing;
 mod outline;
 mod question;
+mod relevance;
+mod symbol;
 mod tags;
 mod terms;
 mod update;

@@ -10,7 +10,7 @@ use tree_sitter::{
     Node, ParseOptions, ParseState, Parser, Point, QueryCursor, QueryMatch, StreamingIterator, Tree,
 };
 
-use super::{Kind, language::Language};
+use super::{Kind, c_macros, language::Language};
 use crate::interrupt;
 
 /// Of the syntax tree. Long chains of operators go deeper, at a cost to each step of a query.
@@ -36,17 +36,19 @@ pub struct Remark {
     pub is_comment: bool,
 }
 
-/// Each list is in the order of the text.
+/// All but the imports are in the order of the text.
 #[derive(Default)]
 pub struct Tags {
     pub definitions: Vec<Tag>,
     pub remarks: Vec<Remark>,
     pub docstrings: Vec<Range<usize>>,
+    pub imports: Vec<Range<usize>>,
 }
 
 impl Tags {
     /// `None` if the parser was interrupted, or got lost.
     pub fn of(text: &str, language: &Language) -> Option<Self> {
+        let text = if language.name == "c" { &c_macros::hidden(text) } else { text };
         let (mut tags, mut parser, mut cursor) = (Self::default(), Parser::new(), QueryCursor::new());
         parser.set_language(&(language.grammar)()).expect("a compatible grammar");
         cursor.set_max_start_depth(Some(MAX_DEPTH));
@@ -60,6 +62,7 @@ impl Tags {
                     "comment" => tags.remarks.push(Remark { range, is_comment: true }),
                     "attribute" => tags.remarks.push(Remark { range, is_comment: false }),
                     "docstring" => tags.docstrings.push(range),
+                    "import" => tags.imports.push(range),
                     "items" => items.extend(within_braces(first.node)),
                     role => tags.definitions.extend(Tag::of(role, found, query.capture_names())),
                 }

@@ -6,6 +6,7 @@ use rust_stemmers::{Algorithm, Stemmer};
 use serde::{Deserialize, Serialize};
 use twox_hash::XxHash3_64;
 
+use super::hashes::Hashes;
 use crate::words::words;
 
 /// The part of a definition that has a word.
@@ -17,9 +18,11 @@ pub enum Field {
     Summary = 8,
     Doc = 16,
     Body = 32,
+    /// At least thrice, in the doc and the body together.
+    Often = 64,
 }
 
-const FIELD_BITS: u32 = 63;
+const FIELD_BITS: u32 = 127;
 /// Longer words are data, such as Base64.
 const MAX_WORD_BYTES: usize = 100;
 
@@ -28,7 +31,7 @@ pub type Term = u32;
 
 /// Sorted terms, each with its fields in its lowest bits.
 #[derive(Serialize, Deserialize)]
-pub struct Terms(Box<[u32]>);
+pub struct Terms(Hashes);
 
 #[derive(Clone, Copy, Default)]
 pub struct Fields(u32);
@@ -37,20 +40,38 @@ impl Fields {
     pub fn has(self, field: Field) -> bool {
         self.0 & field as u32 != 0
     }
-
-    pub fn is_empty(self) -> bool {
-        self.0 == 0
-    }
 }
 
 impl Terms {
-    pub fn fields_with(&self, term: Term) -> Fields {
-        let found = self.0.binary_search_by_key(&term, |entry| entry & !FIELD_BITS);
-        found.map_or_default(|index| Fields(self.0[index] & FIELD_BITS))
+    pub fn iter(&self) -> impl Iterator<Item = (Term, Fields)> {
+        self.0.iter().map(|entry| (entry & !FIELD_BITS, Fields(entry & FIELD_BITS)))
     }
 
-    pub fn count(&self, field: Field) -> usize {
-        self.0.iter().filter(|&&entry| Fields(entry).has(field)).count()
+    pub fn count(&self, field: Field) -> f32 {
+        self.iter().filter(|(_, fields)| fields.has(field)).count() as f32
+    }
+}
+
+/// A set of identifiers, as their sorted hashes.
+#[derive(Serialize, Deserialize)]
+pub struct Names(Hashes);
+
+impl<'a> FromIterator<&'a str> for Names {
+    fn from_iter<T: IntoIterator<Item = &'a str>>(names: T) -> Self {
+        let mut hashes: Vec<_> = names.into_iter().map(hash).collect();
+        hashes.sort_unstable();
+        hashes.dedup();
+        Self(hashes.into_iter().collect())
+    }
+}
+
+impl Names {
+    pub fn iter(&self) -> impl Iterator<Item = u32> {
+        self.0.iter()
+    }
+
+    pub fn has(&self, hash: u32) -> bool {
+        self.0.has(hash)
     }
 }
 
@@ -71,8 +92,12 @@ impl Vocabulary {
             }
         }
         entries.sort_unstable();
-        let merged = entries.chunk_by(|a, b| a & !FIELD_BITS == b & !FIELD_BITS);
-        Terms(merged.map(|same| same.iter().fold(0, |all, entry| all | entry)).collect())
+        let merge = |same: &[u32]| {
+            let in_text = same.iter().filter(|&&entry| entry & (Field::Doc as u32 | Field::Body as u32) != 0);
+            let often = if in_text.count() >= 3 { Field::Often as u32 } else { 0 };
+            same.iter().fold(often, |all, entry| all | entry)
+        };
+        Terms(entries.chunk_by(|a, b| a & !FIELD_BITS == b & !FIELD_BITS).map(merge).collect())
     }
 }
 

@@ -8,4 +8,5 @@
 ; One with no value is most often an include guard.
 (preproc_def name: (_) @name value: (_)) @constant
 
+(preproc_include) @import
 (comment) @comment

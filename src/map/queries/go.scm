@@ -9,4 +9,5 @@
 (const_spec (identifier) @name) @constant
 (var_spec (identifier) @name) @variable
 
+(import_declaration) @import
 (comment) @comment

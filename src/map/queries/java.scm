@@ -8,5 +8,6 @@
 (field_declaration (modifiers "static" "final") declarator: (_ name: (_) @name)) @constant
 (constant_declaration declarator: (_ name: (_) @name)) @constant
 
+(import_declaration) @import
 [(line_comment) (block_comment)] @comment
 [(annotation) (marker_annotation)] @attribute

@@ -4,5 +4,6 @@
 (module (expression_statement (assignment left: (identifier) @name) @variable))
 
 (block . (expression_statement (string (string_content) @docstring)))
+[(import_statement) (import_from_statement)] @import
 (comment) @comment
 (decorator) @attribute

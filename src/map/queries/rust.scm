@@ -15,5 +15,6 @@
 (source_file (macro_invocation (token_tree) @items))
 (declaration_list (macro_invocation (token_tree) @items))
 
+(use_declaration) @import
 [(line_comment) (block_comment)] @comment
 (attribute_item) @attribute

@@ -17,9 +17,12 @@
 (variable_declarator name: (identifier) @name value: (_) @value) @binding
 (public_field_definition name: (_) @name value: (_) @value) @binding
 (assignment_expression left: (member_expression object: (_) @owner property: (_) @name) right: (_) @value) @binding
+(export_statement "default" @name value: (_) @value) @binding
 (pair key: (property_identifier) @name value: (_) @value) @binding
 
 (export_statement (_ (variable_declarator name: (identifier) @name) @variable))
 
+(import_statement) @import
+((variable_declarator value: (call_expression function: (identifier) @callee)) @import (#eq? @callee "require"))
 (comment) @comment
 (decorator) @attribute
