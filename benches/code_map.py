@@ -15,12 +15,14 @@ import time
 import tomllib
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from engines import HAKO, PEERS
 from table import Row, print_table
 
 CORPUS = PEERS / "code"
+QUESTIONS = tomllib.loads(Path(__file__).with_suffix(".toml").read_text())
 SUFFIXES = {".rs", ".py", ".js", ".ts", ".go", ".c", ".h", ".java"}
 # hako hashes a file again until its time of change is this many seconds old.
 SETTLING = 3.1
@@ -159,7 +161,7 @@ class Bench:
     def names(self, project: str) -> dict[str, str]:
         """FILE:NAME for each FILE:LINE."""
         command = [str(self.hako), "scan", "-f", "json", str(CORPUS / project)]
-        files = json.loads(subprocess.check_output(command, env={"HOME": str(self.home)}))["files"]
+        files = json.loads(subprocess.check_output(command, env={"HOME": str(self.home)}, stderr=subprocess.DEVNULL))["files"]
         pairs = [(file["path"], definition) for file in files for definition in file["definitions"]]
         return {f"{path}:{definition['line']}": f"{path}:{definition['name']}" for path, definition in pairs}
 
@@ -198,10 +200,9 @@ def growth(bench: Bench) -> list[Row]:
     return rows
 
 
-def score(bench: Bench, name: str) -> list[Row]:
-    questions = tomllib.loads(Path(__file__).with_suffix(".toml").read_text())[name]
+def score(name: str, bench: Bench) -> list[Row]:
     names, places = {project: bench.names(project) for project in PROJECTS}, []
-    for project, question, *answers in questions:
+    for project, question, *answers in QUESTIONS[name]:
         found = [names[project].get(hit, hit) for hit in bench.find(project, question)]
         places.append(next((place for place, hit in enumerate(found, 1) if hit in answers), None))
         if not places[-1]:
@@ -212,7 +213,7 @@ def score(bench: Bench, name: str) -> list[Row]:
 
 def main() -> None:
     parts: dict[str, Callable[[Bench], list[Row]]] = {"race": race, "growth": growth}
-    parts |= {"tuned": lambda bench: score(bench, "tuned"), "held-out": lambda bench: score(bench, "held-out")}
+    parts |= {name: partial(score, name) for name in QUESTIONS}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=[*parts], help=f"of {', '.join(parts)}")
     parser.add_argument("--hako", type=Path, default=HAKO, metavar="BIN", help="such as the static build")
