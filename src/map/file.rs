@@ -14,10 +14,11 @@ use twox_hash::XxHash3_64;
 use super::{
     definition::{Definition, Tagged},
     language::Language,
-    tags::Tags,
+    tags::{MAX_TIME, Tags},
     terms::{Field, Names, Terms, Vocabulary, parts},
 };
 use crate::{
+    event::human_time,
     interrupt,
     words::is_among,
     workspace::{disk, text},
@@ -91,10 +92,8 @@ impl File {
             return Ok((Self { stamp, ..known }, is_new));
         }
         let (text, language) = (text::plain(stored), Language::of(real).expect("only source files are read"));
-        let tags = objection(&text).map_or_else(
-            || Tags::of(&text, language).ok_or_else(|| format!("it does not parse as {}", language.name)),
-            Err,
-        );
+        let too_slow = || format!("parsing it took over {}", human_time(MAX_TIME));
+        let tags = objection(&text).map_or_else(|| Tags::of(&text, language).ok_or_else(too_slow), Err);
         interrupt::check()?;
         let (skipped, tagged) = match tags {
             Ok(tags) => (None, Tagged::new(&text, tags)),

@@ -9,7 +9,7 @@ use super::{
 use crate::words::is_among;
 
 const FILLER: &str = "a about an and any are as at be been by can code could did do does for from function get \
-    has have how i if in into is it its me method my of on or our out should so some something that the their them \
+    has have how i if in into is it its me method my of on or our out s should so some something t that the their them \
     then there these they this to up us was we what when where whether which who why will with would you your";
 const SYNONYMS: &str = include_str!("synonyms.txt");
 /// A pasted page would otherwise cost seconds.
@@ -29,7 +29,7 @@ pub struct Form {
 /// In order of idea, and the first of each is the word itself.
 pub fn forms(question: &str) -> Vec<Form> {
     let words: Vec<_> = parts(question).map(str::to_lowercase).collect();
-    let is_telling = |word: &str| word.len() > 1 && !is_among(FILLER, word);
+    let is_telling = |word: &str| !is_among(FILLER, word);
     let keeps_all = is_one_symbol(question) || !words.iter().any(|word| is_telling(word));
     let groups: Vec<Vec<_>> = SYNONYMS.lines().map(|line| line.split(' ').map(term).collect()).collect();
     let mut seen = HashSet::new();
@@ -39,15 +39,11 @@ pub fn forms(question: &str) -> Vec<Form> {
         .filter(|(_, word)| (keeps_all || is_telling(word)) && seen.insert(term(word)));
     let mut forms = Vec::new();
     for (idea, (index, word)) in telling.take(MAX_IDEAS).enumerate() {
-        let runs = |length: usize| {
-            words[index.saturating_sub(length - 1)..words.len().min(index + length)].windows(length)
-        };
         let own = term(word);
         let mut terms = vec![(own, 1.0)];
-        // "log out" may be `logout`, "right to left" `rtl`, and "repository" `repo`.
-        terms.extend(runs(2).map(|pair| (term(&pair.concat()), 1.0)));
-        let initials = |run: &[String]| run.iter().filter_map(|word| word.chars().next()).collect::<String>();
-        terms.extend(runs(3).map(|run| (term(&initials(run)), AS_ABBREVIATION)));
+        // "log out" may be `logout`, and "repository" `repo`.
+        let pairs = words[index.saturating_sub(1)..words.len().min(index + 2)].windows(2);
+        terms.extend(pairs.map(|pair| (term(&pair.concat()), 1.0)));
         let starts = word.char_indices().skip(3).take(4).map(|(at, _)| &word[..at]);
         terms.extend(starts.filter(|start| is_telling(start)).map(|start| (term(start), AS_ABBREVIATION)));
         terms.extend(

@@ -3,11 +3,13 @@
 use std::{
     cmp::Reverse,
     ops::{ControlFlow, Range},
+    time::{Duration, Instant},
 };
 
 use serde::{Deserialize, de::value};
 use tree_sitter::{
-    Node, ParseOptions, ParseState, Parser, Point, QueryCursor, QueryMatch, StreamingIterator, Tree,
+    Node, ParseOptions, ParseState, Parser, Point, QueryCursor, QueryCursorOptions, QueryCursorState,
+    QueryMatch, StreamingIterator,
 };
 
 use super::{Kind, c_macros, language::Language};
@@ -17,8 +19,8 @@ use crate::interrupt;
 const MAX_DEPTH: u32 = 200;
 /// Macros within macros.
 const MAX_LAYERS: usize = 4;
-/// tree-sitter reports progress after each hundred steps, and real code takes less than one for a byte.
-const BYTES_FOR_A_REPORT: usize = 10;
+/// Real code of the largest size takes a tenth of this. Other text can take quadratic time.
+pub const MAX_TIME: Duration = Duration::from_secs(3);
 
 pub struct Tag {
     pub kind: Kind,
@@ -46,15 +48,22 @@ pub struct Tags {
 }
 
 impl Tags {
-    /// `None` if the parser was interrupted, or got lost.
+    /// `None` if it was interrupted, or took too long.
     pub fn of(text: &str, language: &Language) -> Option<Self> {
         let text = if language.name == "c" { &c_macros::hidden(text) } else { text };
         let (mut tags, mut parser, mut cursor) = (Self::default(), Parser::new(), QueryCursor::new());
         parser.set_language(&(language.grammar)()).expect("a compatible grammar");
         cursor.set_max_start_depth(Some(MAX_DEPTH));
+        let (query, began) = (language.query(), Instant::now());
+        let stops = || interrupt::requested() || began.elapsed() > MAX_TIME;
+        let flow = || if stops() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) };
+        let mut read = |at: usize, _: Point| text.as_bytes().get(at..).unwrap_or_default();
+        let (mut parsing, mut querying) = (|_: &ParseState| flow(), |_: &QueryCursorState| flow());
         for _ in 0..MAX_LAYERS {
-            let (tree, query, mut items) = (parse(&mut parser, text)?, language.query(), Vec::new());
-            let mut matches = cursor.matches(query, tree.root_node(), text.as_bytes());
+            let options = ParseOptions::new().progress_callback(&mut parsing);
+            let (tree, mut items) = (parser.parse_with_options(&mut read, None, Some(options))?, Vec::new());
+            let options = QueryCursorOptions::new().progress_callback(&mut querying);
+            let mut matches = cursor.matches_with_options(query, tree.root_node(), text.as_bytes(), options);
             while let Some(found) = matches.next() {
                 let first = found.captures()[0];
                 let range = first.node.byte_range();
@@ -79,19 +88,8 @@ impl Tags {
         // Each layer sees the comments of those within it.
         tags.remarks.dedup_by(|later, earlier| later.range.start < earlier.range.end);
         tags.docstrings.sort_by_key(|range| range.start);
-        Some(tags)
+        (!stops()).then_some(tags)
     }
-}
-
-fn parse(parser: &mut Parser, text: &str) -> Option<Tree> {
-    let mut reports = 0;
-    let mut progress = |_: &ParseState| {
-        reports += 1;
-        let stops = interrupt::requested() || reports > 100 + text.len() / BYTES_FOR_A_REPORT;
-        if stops { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
-    };
-    let mut read = |at: usize, _: Point| text.as_bytes().get(at..).unwrap_or_default();
-    parser.parse_with_options(&mut read, None, Some(ParseOptions::new().progress_callback(&mut progress)))
 }
 
 fn within_braces(node: Node) -> Option<tree_sitter::Range> {
