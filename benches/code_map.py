@@ -64,7 +64,9 @@ def npm(package: str, folder: Path) -> Path:
 
 def crate(package: str, folder: Path) -> Path:
     name, version = package.split("@")
-    manifest = f"package = {{ name = 'user', edition = '2024' }}\nlib.path = 'lib.rs'\ndependencies.{name} = '={version}'"
+    manifest = (
+        f"package = {{ name = 'user', edition = '2024' }}\nlib.path = 'lib.rs'\ndependencies.{name} = '={version}'"
+    )
     (folder / "Cargo.toml").write_text(f"{manifest}\n[workspace]")
     subprocess.run(["cargo", "vendor", "-q"], cwd=folder, check=True, stdout=subprocess.DEVNULL)
     return folder / "vendor" / name
@@ -161,7 +163,9 @@ class Bench:
     def names(self, project: str) -> dict[str, str]:
         """FILE:NAME for each FILE:LINE."""
         command = [str(self.hako), "scan", "-f", "json", str(CORPUS / project)]
-        files = json.loads(subprocess.check_output(command, env={"HOME": str(self.home)}, stderr=subprocess.DEVNULL))["files"]
+        files = json.loads(subprocess.check_output(command, env={"HOME": str(self.home)}, stderr=subprocess.DEVNULL))[
+            "files"
+        ]
         pairs = [(file["path"], definition) for file in files for definition in file["definitions"]]
         return {f"{path}:{definition['line']}": f"{path}:{definition['name']}" for path, definition in pairs}
 

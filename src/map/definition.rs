@@ -89,22 +89,28 @@ impl<'a> Tagged<'a> {
         Self { text, tags, newlines: memchr::memchr_iter(b'\n', text.as_bytes()).collect() }
     }
 
-    pub fn definitions(&self, vocabulary: &mut Vocabulary) -> Vec<Definition> {
+    /// `None` if `stops` said so.
+    pub fn definitions(
+        &self,
+        vocabulary: &mut Vocabulary,
+        stops: &dyn Fn() -> bool,
+    ) -> Option<Vec<Definition>> {
         let mut definitions: Vec<Definition> = Vec::new();
         let mut around: Vec<(&Tag, usize)> = Vec::new();
         for tag in &self.tags.definitions {
+            if stops() {
+                return None;
+            }
             // Two with the same start are siblings, as in `int a, b;`.
-            while around
-                .pop_if(|(outer, _)| outer.range.end < tag.range.end || outer.range.start == tag.range.start)
-                .is_some()
-            {}
+            around
+                .retain(|(outer, _)| outer.range.start < tag.range.start && tag.range.end <= outer.range.end);
             let parent = around.last().map(|&(_, index)| &definitions[index]);
             if let Some(definition) = self.define(tag, parent, vocabulary) {
                 around.push((tag, definitions.len()));
                 definitions.push(definition);
             }
         }
-        definitions
+        Some(definitions)
     }
 
     /// The names that its code uses.

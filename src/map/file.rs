@@ -5,7 +5,7 @@ use std::{
     io,
     os::unix::fs::MetadataExt,
     path::Path,
-    time::{Duration, SystemTime, UNIX_EPOCH},
+    time::{Duration, Instant, SystemTime, UNIX_EPOCH},
 };
 
 use serde::{Deserialize, Serialize};
@@ -14,7 +14,7 @@ use twox_hash::XxHash3_64;
 use super::{
     definition::{Definition, Tagged},
     language::Language,
-    tags::{MAX_TIME, Tags},
+    tags::Tags,
     terms::{Field, Names, Terms, Vocabulary, parts},
 };
 use crate::{
@@ -27,17 +27,20 @@ use crate::{
 const MAX_BYTES: u64 = 1_000_000;
 const MAX_MEAN_LINE_BYTES: usize = 250;
 const MAX_OPEN_BRACKETS: usize = 1000;
+/// Real code of the largest size takes a tenth of this. Other text can take quadratic time.
+const MAX_TIME: Duration = Duration::from_secs(3);
 /// The longest tick of a file system's clock, which is FAT's.
 const TICK: Duration = Duration::from_secs(2);
 const ASIDE: &str = "test tests testing testdata spec specs fixtures mock mocks bench benches benchmarks \
     example examples vendor vendored deps";
 
-#[derive(Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct File {
     /// Relative to the project.
     pub path: String,
     stamp: Option<Stamp>,
     digest: u64,
+    pub path_terms: Terms,
     /// Why it was not parsed.
     pub skipped: Option<String>,
     pub definitions: Vec<Definition>,
@@ -45,7 +48,6 @@ pub struct File {
     pub mentions: Names,
     /// Those of them that are in its imports.
     pub imports: Names,
-    pub path_terms: Terms,
 }
 
 /// Unlike the time of modification, the time of change cannot be set back.
@@ -91,22 +93,26 @@ impl File {
             let is_new = known.stamp != stamp;
             return Ok((Self { stamp, ..known }, is_new));
         }
-        let (text, language) = (text::plain(stored), Language::of(real).expect("only source files are read"));
-        let too_slow = || format!("parsing it took over {}", human_time(MAX_TIME));
-        let tags = objection(&text).map_or_else(|| Tags::of(&text, language).ok_or_else(too_slow), Err);
-        interrupt::check()?;
-        let (skipped, tagged) = match tags {
-            Ok(tags) => (None, Tagged::new(&text, tags)),
-            Err(why) => (Some(why), Tagged::new("", Tags::default())),
-        };
-        let (definitions, mentions, imports) =
-            (tagged.definitions(vocabulary), tagged.mentions(), tagged.imports());
         let (folder, name) = folder_and_stem(path);
         let path_terms = vocabulary.terms(&[(Field::Name, name), (Field::Owner, folder)]);
-        Ok((
-            Self { path: path.into(), stamp, digest, skipped, definitions, mentions, imports, path_terms },
-            true,
-        ))
+        let mut file = Self { path: path.into(), stamp, digest, path_terms, ..Self::default() };
+        let text = text::plain(stored);
+        file.skipped = objection(&text);
+        if file.skipped.is_none() && file.parse(&text, vocabulary).is_none() {
+            interrupt::check()?;
+            file.skipped = Some(format!("parsing it took over {}", human_time(MAX_TIME)));
+        }
+        Ok((file, true))
+    }
+
+    /// `None` if it was interrupted, or took too long.
+    fn parse(&mut self, text: &str, vocabulary: &mut Vocabulary) -> Option<()> {
+        let began = Instant::now();
+        let stops = || interrupt::requested() || began.elapsed() > MAX_TIME;
+        let tagged = Tagged::new(text, Tags::of(text, self.language(), &stops)?);
+        self.definitions = tagged.definitions(vocabulary, &stops)?;
+        (self.mentions, self.imports) = (tagged.mentions(), tagged.imports());
+        Some(())
     }
 
     pub fn language(&self) -> &'static Language {

@@ -3,6 +3,7 @@
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
+#[derive(Default)]
 pub struct Hashes(Box<[[u8; 4]]>);
 
 impl Hashes {

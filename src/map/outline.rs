@@ -77,6 +77,7 @@ fn ranked(all: &[Scored], files: &[Range<usize>], about: &str) -> impl Iterator<
     for (file, range) in files.iter().enumerate() {
         let named = FOR_BEING_NAMED * naming(&all[range.start].file.path, &paths);
         let worth = |own: &Scored| {
+            // The powers flatten use, and let only what is near the best count as relevant.
             let used = ((own.users + 0.1) / (most_users + 0.1)).sqrt() * own.standing.powi(3);
             let relevant = (own.relevance * own.standing / most_relevance).powi(4);
             used + FOR_RELEVANCE * relevant + named * own.standing
@@ -117,7 +118,10 @@ fn heading(file: &File) -> String {
 }
 
 fn row(Scored { definition, .. }: &Scored) -> String {
-    format!("{}{}\n", " ".repeat(definition.depth + 1), clip(&definition.signature, MAX_SIGNATURE_BYTES, "…"))
+    // A value would cost tokens, and may be a password.
+    let without_value = definition.signature.split_once('=').filter(|_| definition.kind.is_value());
+    let signature = without_value.map_or(&*definition.signature, |(declaration, _)| declaration.trim_end());
+    format!("{}{}\n", " ".repeat(definition.depth + 1), clip(signature, MAX_SIGNATURE_BYTES, "…"))
 }
 
 fn note(definitions: usize, files: usize) -> String {

@@ -3,7 +3,6 @@
 use std::{
     cmp::Reverse,
     ops::{ControlFlow, Range},
-    time::{Duration, Instant},
 };
 
 use serde::{Deserialize, de::value};
@@ -13,14 +12,11 @@ use tree_sitter::{
 };
 
 use super::{Kind, c_macros, language::Language};
-use crate::interrupt;
 
 /// Of the syntax tree. Long chains of operators go deeper, at a cost to each step of a query.
 const MAX_DEPTH: u32 = 200;
 /// Macros within macros.
 const MAX_LAYERS: usize = 4;
-/// Real code of the largest size takes a tenth of this. Other text can take quadratic time.
-pub const MAX_TIME: Duration = Duration::from_secs(3);
 
 pub struct Tag {
     pub kind: Kind,
@@ -48,14 +44,13 @@ pub struct Tags {
 }
 
 impl Tags {
-    /// `None` if it was interrupted, or took too long.
-    pub fn of(text: &str, language: &Language) -> Option<Self> {
+    /// `None` if `stops` said so.
+    pub fn of(text: &str, language: &Language, stops: &dyn Fn() -> bool) -> Option<Self> {
         let text = if language.name == "c" { &c_macros::hidden(text) } else { text };
         let (mut tags, mut parser, mut cursor) = (Self::default(), Parser::new(), QueryCursor::new());
         parser.set_language(&(language.grammar)()).expect("a compatible grammar");
         cursor.set_max_start_depth(Some(MAX_DEPTH));
-        let (query, began) = (language.query(), Instant::now());
-        let stops = || interrupt::requested() || began.elapsed() > MAX_TIME;
+        let query = language.query();
         let flow = || if stops() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) };
         let mut read = |at: usize, _: Point| text.as_bytes().get(at..).unwrap_or_default();
         let (mut parsing, mut querying) = (|_: &ParseState| flow(), |_: &QueryCursorState| flow());

@@ -30,7 +30,7 @@ const MAX_WORD_BYTES: usize = 100;
 pub type Term = u32;
 
 /// Sorted terms, each with its fields in its lowest bits.
-#[derive(Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct Terms(Hashes);
 
 #[derive(Clone, Copy, Default)]
@@ -53,7 +53,7 @@ impl Terms {
 }
 
 /// A set of identifiers, as their sorted hashes.
-#[derive(Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct Names(Hashes);
 
 impl<'a> FromIterator<&'a str> for Names {

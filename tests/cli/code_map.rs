@@ -450,6 +450,8 @@ fn an_outline_puts_the_most_used_and_the_asked_for_first_within_its_budget() {
     ] {
         assert!(outline(110, about).starts_with(start), "{}", outline(110, about));
     }
+    sandbox.write("settings.py", "PASSWORD = 'hunter2'");
+    assert_has(&outline(1000, ""), "settings.py\n PASSWORD\n");
     for bytes in (1..600).step_by(23) {
         let outline = outline(bytes, "total");
         assert!(outline.len() <= bytes && (bytes < 100 || outline.ends_with(" whole files]\n")), "{outline}");
