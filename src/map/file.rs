@@ -137,21 +137,29 @@ pub fn folder_and_stem(path: &str) -> (&str, &str) {
 
 fn objection(text: &str) -> Option<String> {
     let lines = memchr::memchr_iter(b'\n', text.as_bytes()).count();
-    let mut depths = text.bytes().scan(0usize, |open, byte| {
-        match byte {
-            b'(' | b'[' | b'{' => *open += 1,
-            b')' | b']' | b'}' => *open = open.saturating_sub(1),
-            _ => {}
-        }
-        Some(*open)
-    });
     if text.contains('\0') {
         Some("it is binary, or UTF-16".into())
     } else if text.len() > MAX_MEAN_LINE_BYTES * lines.max(10) {
         Some(format!("it looks minified, with lines of over {MAX_MEAN_LINE_BYTES} bytes on average"))
-    } else if depths.any(|open| open > MAX_OPEN_BRACKETS) {
+    } else if is_too_deep(text) {
         Some(format!("its brackets are nested over {MAX_OPEN_BRACKETS} deep"))
     } else {
         None
     }
+}
+
+/// With thousands of open `<`, Java's parser takes quadratic memory in a step that cannot be stopped.
+fn is_too_deep(text: &str) -> bool {
+    let (mut brackets, mut angles) = (0usize, 0usize);
+    text.bytes().any(|byte| {
+        match byte {
+            b'(' | b'[' | b'{' => brackets += 1,
+            b')' | b']' | b'}' => brackets = brackets.saturating_sub(1),
+            b'<' => angles += 1,
+            // Whatever is still open was a comparison.
+            b'>' | b';' | b':' | b'=' => angles = 0,
+            _ => {}
+        }
+        brackets.max(angles) > MAX_OPEN_BRACKETS
+    })
 }

@@ -330,6 +330,7 @@ fn a_file_beyond_a_limit_is_named_every_time() {
         ("binary.ts", "let a = 1;\0".to_owned(), "it is binary, or UTF-16"),
         ("deep.rs", "mod a {\n".repeat(50_000), "its brackets are nested over 1000 deep"),
         ("endless.c", "/* a\n".repeat(190_000), "parsing it took over 3 s"),
+        ("generic.java", "A<\n".repeat(2000), "its brackets are nested over 1000 deep"),
         ("huge.py", "A = 1\n".repeat(200_000), "the file is over the limit of 1 MB"),
         (
             "small.js",
