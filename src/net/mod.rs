@@ -2,6 +2,7 @@
 //!
 //! Each request runs on its own thread, so that Ctrl-C never waits for a server.
 
+mod address;
 pub mod callback;
 mod hang_up;
 mod pool;
@@ -15,14 +16,15 @@ use std::{
     time::{Duration, Instant},
 };
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use ureq::http::{self, HeaderMap, Uri, header};
 
 use crate::{
-    event::human_time,
+    event::{human_size, human_time},
     interrupt::{self, TICK},
 };
+pub use address::{resolve, with_password_of, without_password};
 use hang_up::Interest;
 
 const DEFAULT_PATIENCE: Duration = Duration::from_secs(600);
@@ -51,6 +53,8 @@ pub struct Request {
 }
 
 pub struct Response {
+    /// After any redirects that were followed.
+    pub url: String,
     pub status: u16,
     headers: HeaderMap,
     /// An empty chunk is the end.
@@ -94,7 +98,7 @@ impl Request {
         }
 
         let ((send_head, head), (send_chunk, chunks)) = (mpsc::sync_channel(1), mpsc::sync_channel(16));
-        let (interest, watch) = hang_up::interest();
+        let (url, (interest, watch)) = (self.url, hang_up::interest());
         thread::spawn(move || {
             watch.adopt();
             let response = match self.body {
@@ -114,6 +118,7 @@ impl Request {
         });
         let head = receive(&head, self.patience)?.map_err(|error| explain(&error, &place))?;
         Ok(Response {
+            url,
             status: head.status.as_u16(),
             headers: head.headers,
             chunks,
@@ -125,15 +130,25 @@ impl Request {
     }
 
     /// Follows redirects, and leaves `Authorization` behind at the first that leads to another server.
-    pub fn follow(mut self) -> Result<Response> {
+    pub fn follow(self) -> Result<Response> {
+        self.redirected(true)
+    }
+
+    /// A redirect to another server is an error.
+    pub fn follow_at_origin(self) -> Result<Response> {
+        self.redirected(false)
+    }
+
+    fn redirected(mut self, may_leave: bool) -> Result<Response> {
         for _ in 0..MAX_REDIRECTS {
             let response = self.clone().send()?;
             let Some(location) = response.header("location").filter(|_| response.status / 100 == 3) else {
                 return Ok(response);
             };
             let from = origin(&self.url)?;
-            self.url = if location.starts_with('/') { format!("{from}{location}") } else { location.into() };
-            if origin(&self.url)? != from {
+            self.url = resolve(&self.url, location)?;
+            if origin(&self.url).context("cannot follow the server's redirect")? != from {
+                ensure!(may_leave, "it redirects to another server, at {}", without_password(&self.url));
                 self.headers.retain(|(name, _)| name != header::AUTHORIZATION.as_str());
             }
         }
@@ -209,6 +224,15 @@ impl Response {
 
     pub fn text(self) -> io::Result<String> {
         io::read_to_string(self.take(MAX_DOCUMENT_BYTES))
+    }
+
+    /// The whole body. One that is too long is an error.
+    pub fn bytes(&mut self, most: u64) -> Result<Vec<u8>> {
+        let (mut body, declared) =
+            (Vec::new(), self.header("content-length").and_then(|length| length.parse().ok()));
+        let fits = declared <= Some(most) && self.take(most + 1).read_to_end(&mut body)? as u64 <= most;
+        ensure!(fits, "it is over the limit of {}", human_size(most));
+        Ok(body)
     }
 
     /// Gives the body a moment to end, so that its connection can serve the next request.
