@@ -33,6 +33,12 @@ pub fn words(arguments: &Arguments) -> Result<String> {
     Ok(words)
 }
 
+fn settings(terminal: &mut Terminal) -> Result<Settings> {
+    let mut settings = Settings::load(terminal)?;
+    settings.read_access_variables();
+    Ok(settings)
+}
+
 fn filled() -> Result<Library> {
     Library::existing()?.context("the library is empty; see `hako import --help`")
 }
@@ -40,7 +46,7 @@ fn filled() -> Result<Library> {
 pub fn import(arguments: &Arguments, terminal: &mut Terminal) -> Result<()> {
     let [source] = arguments.exactly(["SOURCE"])?;
     ensure!(!source.is_empty(), bad_usage("SOURCE is empty"));
-    let (settings, folder) = (Settings::load(terminal)?, env::current_dir()?);
+    let (settings, folder) = (settings(terminal)?, env::current_dir()?);
     let mut fetched =
         terminal.while_busy(|front| library::fetch(&source.to_string_lossy(), &folder, front))?;
     fetched.covers = arguments.text("--covers").map_or(fetched.covers, items);
@@ -76,7 +82,7 @@ pub fn find(arguments: &Arguments, terminal: &mut Terminal) -> Result<()> {
     let limit = arguments.read("--limit", config::count)?.unwrap_or(10);
     let is_only_embedding = arguments.has("--embed") && arguments.operands.is_empty();
     let query = (!is_only_embedding).then(|| words(arguments)).transpose()?;
-    let (settings, library) = (Settings::load(terminal)?, filled()?);
+    let (settings, library) = (settings(terminal)?, filled()?);
     if arguments.has("--embed") {
         library.embed_all(
             &*embedder(&settings)?.context("--embed needs the setting embedding_model")?,

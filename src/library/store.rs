@@ -19,9 +19,12 @@ pub struct Library {
 
 impl Library {
     pub fn open() -> Result<Self> {
-        let home = config::home()?;
+        Self::open_in(&config::home()?)
+    }
+
+    pub(super) fn open_in(home: &Path) -> Result<Self> {
         let path = home.join(FILE);
-        Self::create(&home, &path).with_context(|| path.display().to_string())
+        Self::create(home, &path).with_context(|| path.display().to_string())
     }
 
     /// `None` if nothing was ever put in it.
