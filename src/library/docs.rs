@@ -146,7 +146,12 @@ impl Library {
     }
 
     fn delete(&self, source: &Source) -> Result<()> {
-        for (table, key) in [("terms", "rowid"), ("vectors", "first_section"), ("sections", "id")] {
+        for (table, key) in [
+            ("terms", "rowid"),
+            ("vector_signs", "first_section"),
+            ("vectors", "section"),
+            ("sections", "id"),
+        ] {
             let delete = format!("DELETE FROM {table} WHERE {key} >= ? AND {key} < ?");
             self.database.execute(&delete, [source.sections.start, source.sections.end])?;
         }

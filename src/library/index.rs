@@ -19,7 +19,7 @@ use super::{
 /// BM25's k1 and b. Its average length is a constant here, so that weights outlast later imports.
 const SATURATION: f32 = 1.2;
 const LENGTH_EFFECT: f32 = 0.6;
-const USUAL_WORDS: f32 = 80.0;
+const USUAL_WORDS: f32 = 150.0;
 /// How many mentions a word is worth in the section's own heading, and in those above it.
 const IN_HEADING: f32 = 4.0;
 const IN_PATH: f32 = 1.0;
@@ -27,7 +27,9 @@ const IN_PATH: f32 = 1.0;
 const CHANGELOG_WEIGHT: f32 = 0.6;
 const MAX_TERMS: usize = 32;
 /// How many of the index's entries one search may use.
-const MAX_ENTRIES: usize = 30_000;
+const MAX_ENTRIES: usize = 20_000;
+/// One section in this many also has each term as `stream._`, by which common terms are counted.
+const SAMPLE: i64 = 16;
 
 pub struct Indexer {
     /// The source's tags and covers, which count in each of its sections.
@@ -68,6 +70,9 @@ impl Indexer {
         for (term, count) in counts {
             let weight = greatest * count / (count + damping);
             write!(tokens, "{term}.{:02} ", (100.0 * (1.0 - weight)) as u8)?;
+            if id % SAMPLE == 0 {
+                write!(tokens, "{term}._ ")?;
+            }
         }
         let mut insert = database.prepare_cached("INSERT INTO terms (rowid, tokens) VALUES (?, ?)")?;
         insert.execute(params![id, tokens])?;
@@ -96,28 +101,30 @@ pub fn matches(
             terms.push(term);
         }
     }
-    let tokens = |term: &str| [format!("{term}.00"), format!("{term}.99")];
-    let mut count = database.prepare("SELECT total(doc) FROM term_counts WHERE term BETWEEN ? AND ?")?;
-    let counted = terms.iter().map(|term| Ok((count.query_one(tokens(term), |row| row.get(0))?, term)));
-    let mut counted = counted.collect::<Result<Vec<(f32, _)>>>()?;
+    let mut sample = database.prepare("SELECT total(doc) FROM term_counts WHERE term = ? || '._'")?;
+    let estimate = |term| Ok((SAMPLE as f32 * sample.query_one([&term], |row| row.get::<_, f32>(0))?, term));
+    let mut terms = terms.into_iter().map(estimate).collect::<Result<Vec<_>>>()?;
     // What rare terms leave of their share of the entries goes to the common ones.
-    counted.sort_by(|a, b| a.0.total_cmp(&b.0));
+    terms.sort_by(|a, b| a.0.total_cmp(&b.0));
 
     let mut select = database.prepare("SELECT term, doc FROM term_sections WHERE term BETWEEN ? AND ?")?;
     let (mut entries, mut best) = (Vec::new(), 0.0);
-    for (done, &(count, term)) in counted.iter().enumerate() {
-        let count = count.max(1.0);
-        let rarity = (1.0 + (total as f32 - count + 0.5) / (count + 0.5)).ln();
-        best += rarity;
-        let enough = entries.len() + (MAX_ENTRIES - entries.len()) / (counted.len() - done);
-        let mut rows = select.query(tokens(term))?;
+    for (done, (estimate, term)) in terms.iter().enumerate() {
+        let (start, mut seen) = (entries.len(), 0.0);
+        let enough = start + (MAX_ENTRIES - start) / (terms.len() - done).max(2);
+        let mut rows = select.query([format!("{term}.00"), format!("{term}.99")])?;
         while let Some(row) = rows.next()?.filter(|_| entries.len() < enough) {
             let id = row.get(1)?;
             if wanted(id) {
                 let shortfall: u8 = row.get_ref(0)?.as_str()?[term.len() + 1..].parse()?;
-                entries.push((id, rarity * (1.0 - f32::from(shortfall) / 100.0)));
+                entries.push((id, 1.0 - f32::from(shortfall) / 100.0));
             }
+            seen += 1.0;
         }
+        let count = f32::max(seen, if entries.len() < enough { 1.0 } else { estimate.min(total as f32) });
+        let rarity = (1.0 + (total as f32 - count + 0.5) / (count + 0.5)).ln();
+        entries[start..].iter_mut().for_each(|(_, weight)| *weight *= rarity);
+        best += rarity;
     }
     entries.sort_unstable_by_key(|&(id, _)| id);
     let sum = |own: &[(i64, f32)]| Match {

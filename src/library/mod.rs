@@ -11,6 +11,8 @@ mod source;
 mod split;
 mod store;
 mod terms;
+#[cfg(test)]
+mod tests;
 mod text;
 mod vectors;
 mod version;

@@ -23,10 +23,14 @@ CREATE VIRTUAL TABLE terms USING fts5(
 CREATE VIRTUAL TABLE term_counts USING fts5vocab(terms, row);
 CREATE VIRTUAL TABLE term_sections USING fts5vocab(terms, instance);
 
-CREATE TABLE vectors (
+CREATE TABLE vector_signs (
     first_section INTEGER PRIMARY KEY,
     model TEXT NOT NULL,
-    signs BLOB NOT NULL,
+    signs BLOB NOT NULL
+) STRICT;
+
+CREATE TABLE vectors (
+    section INTEGER PRIMARY KEY,
     levels BLOB NOT NULL
 ) STRICT;
 

@@ -35,10 +35,20 @@ const REQUEST_WORDS: &str = "add again all change code could explain fix get hel
 struct Shelf {
     sources: Vec<Source>,
     fits: Vec<Fit>,
+    /// As with no scope. It saves a look-up for each candidate.
+    is_all_allowed: bool,
 }
 
 impl Shelf {
+    fn new(sources: Vec<Source>, scope: &Scope) -> Self {
+        let fits: Vec<_> = sources.iter().map(|source| scope.fit(&source.covers)).collect();
+        Self { is_all_allowed: fits.iter().all(|fit| *fit == Fit::Allowed), sources, fits }
+    }
+
     fn fit(&self, section: i64) -> Fit {
+        if self.is_all_allowed {
+            return Fit::Allowed;
+        }
         let index = self.sources.partition_point(|source| source.sections.end <= section);
         self.fits.get(index).copied().unwrap_or(Fit::LeftOut)
     }
@@ -117,9 +127,8 @@ impl Library {
 
     fn look_up(&self, words: &[&str], scope: &Scope) -> Result<(Shelf, Vec<Match>)> {
         let _snapshot = self.snapshot()?;
-        let sources = self.sources()?;
-        let total = sources.iter().map(Source::len).sum();
-        let shelf = Shelf { fits: sources.iter().map(|source| scope.fit(&source.covers)).collect(), sources };
+        let shelf = Shelf::new(self.sources()?, scope);
+        let total = shelf.sources.iter().map(Source::len).sum();
         let matches = index::matches(&self.database, words, total, |id| shelf.allows(id))?;
         Ok((shelf, matches))
     }

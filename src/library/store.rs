@@ -9,6 +9,8 @@ use crate::{config, interrupt, workspace::disk};
 
 const FILE: &str = "library.db";
 const VERSION: i64 = 1;
+/// Twice the usual, so that few sections spill over a page.
+const PAGE_BYTES: i64 = 8192;
 /// A writer waits five minutes for another, which may be importing much.
 const PAUSE: Duration = Duration::from_millis(10);
 const MAX_PAUSES: i32 = 30_000;
@@ -48,6 +50,7 @@ impl Library {
         }
         let library = Self::connect(path)?;
         if !library.has_tables()? {
+            library.database.pragma_update(None, "page_size", PAGE_BYTES)?;
             library.database.pragma_update(None, "journal_mode", "wal")?;
             let transaction = library.write()?;
             transaction.execute_batch(include_str!("schema.sql"))?;

@@ -15,9 +15,9 @@ const FILLERS: &str = "a about after also an and any are as at be been but by ca
 
 /// The words of a text, without those of its addresses.
 pub fn words_of(text: &str) -> impl Iterator<Item = &str> {
-    let runs = text.split_whitespace();
-    runs.flat_map(|run| {
-        words(run.split_once("://").map_or(run, |(start, _)| start.trim_suffix("s").trim_suffix("http")))
+    text.split("://").enumerate().flat_map(|(index, run)| {
+        let after_address = run.trim_start_matches(|c: char| index > 0 && !c.is_whitespace() && c != ')');
+        words(after_address.trim_suffix("(https").trim_suffix("(http"))
     })
 }
 

@@ -27,9 +27,9 @@ pub fn line(text: &str) -> String {
     clean(text).split_whitespace().collect::<Vec<_>>().join(" ")
 }
 
-/// Text that cannot end a link's words early.
+/// A [`line`] that cannot end a link's words early.
 pub fn escape(text: &str) -> String {
-    text.replace('\\', r"\\").replace('[', r"\[").replace(']', r"\]")
+    line(text).replace('\\', r"\\").replace('[', r"\[").replace(']', r"\]")
 }
 
 /// A link in Markdown, which `words` are in already.

@@ -4,10 +4,13 @@
 use std::{collections::HashSet, ops::Range};
 
 use anyhow::{Result, ensure};
-use rusqlite::{OptionalExtension, params};
+use rusqlite::params;
 
 use super::{Library, search::best_first};
-use crate::event::{Event, Frontend, Unit};
+use crate::{
+    event::{Event, Frontend, Unit},
+    interrupt::Interrupted,
+};
 
 /// This many of a source's sections share a request to the model, and a row.
 const BATCH: i64 = 32;
@@ -70,9 +73,9 @@ fn signs(vector: &[f32]) -> impl Iterator<Item = [u8; 8]> {
     vector.chunks(64).map(word).map(u64::to_le_bytes)
 }
 
-fn levels(vector: &[f32]) -> impl Iterator<Item = u8> {
+fn levels(vector: &[f32]) -> Vec<u8> {
     let greatest = vector.iter().fold(0.0, |greatest, value| value.abs().max(greatest));
-    vector.iter().map(move |value| ((value / greatest * 127.0).round() as i8).cast_unsigned())
+    vector.iter().map(|value| ((value / greatest * 127.0).round() as i8).cast_unsigned()).collect()
 }
 
 /// The batches of these sources' sections, but for those that start at an id in `present`.
@@ -99,7 +102,7 @@ impl Library {
         front: &mut dyn Frontend,
     ) -> Result<()> {
         let sample = Point::of("docs", embedder, front)?;
-        let mut select = self.database.prepare("SELECT first_section FROM vectors WHERE model = ?")?;
+        let mut select = self.database.prepare("SELECT first_section FROM vector_signs WHERE model = ?")?;
         let present = select.query_map([&sample.model], |row| row.get(0))?.collect::<Result<_, _>>()?;
         self.embed_batches(&batches_without(sources, &present), &sample, embedder, front)
     }
@@ -111,22 +114,18 @@ impl Library {
         embedder: &dyn Embedder,
         front: &mut dyn Frontend,
     ) -> Result<()> {
-        // The source may have been removed while the model worked.
-        let mut insert = self
-            .database
-            .prepare("INSERT OR REPLACE INTO vectors SELECT id, ?, ?, ? FROM sections WHERE id = ?")?;
         let mut measure = self
             .database
             .prepare("SELECT total(min(octet_length(text), ?)) FROM sections WHERE id >= ? AND id < ?")?;
-        let mut size = |batch: &Range<i64>| {
+        let size = |batch: &Range<i64>| {
             measure.query_one([MAX_TEXT_BYTES as i64, batch.start, batch.end], |row| {
                 Ok(row.get::<_, f64>(0)? as u64)
             })
         };
-        let sizes = batches.iter().map(&mut size).collect::<Result<Vec<_>, _>>()?;
+        let sizes = batches.iter().map(size).collect::<Result<Vec<_>, _>>()?;
         let (mut done, total) = (0, sizes.iter().sum());
         for (batch, size) in batches.iter().zip(sizes) {
-            ensure!(front.advance("embedding", done, total, Unit::Bytes), crate::interrupt::Interrupted);
+            ensure!(front.advance("embedding", done, total, Unit::Bytes), Interrupted);
             let sections = self.sections(batch.clone())?;
             let texts: Vec<_> =
                 sections.iter().map(|section| format!("{}\n{}", section.title, section.text)).collect();
@@ -134,12 +133,24 @@ impl Library {
             let is_whole =
                 vectors.len() == texts.len() && vectors.iter().all(|own| own.len() == sample.vector.len());
             ensure!(is_whole, "{} gave vectors of different lengths", embedder.model());
-            let signs: Vec<_> = vectors.iter().flat_map(|vector| signs(vector)).flatten().collect();
-            let levels: Vec<_> = vectors.iter().flat_map(|vector| levels(vector)).collect();
-            insert.execute(params![sample.model, signs, levels, batch.start])?;
+            self.store(batch.start, &sample.model, &vectors)?;
             done += size;
         }
         Ok(())
+    }
+
+    fn store(&self, first: i64, model: &str, vectors: &[Vec<f32>]) -> Result<()> {
+        let transaction = self.write()?;
+        let signs: Vec<_> = vectors.iter().flat_map(|vector| signs(vector)).flatten().collect();
+        // The source may have been removed while the model worked.
+        let insert = "INSERT OR REPLACE INTO vector_signs SELECT id, ?, ? FROM sections WHERE id = ?";
+        if transaction.execute(insert, params![model, signs, first])? > 0 {
+            let mut insert = transaction.prepare_cached("INSERT OR REPLACE INTO vectors VALUES (?, ?)")?;
+            for (id, vector) in (first..).zip(vectors) {
+                insert.execute(params![id, levels(vector)])?;
+            }
+        }
+        Ok(transaction.commit()?)
     }
 
     pub(super) fn neighbours(
@@ -169,7 +180,8 @@ impl Library {
         let _snapshot = self.snapshot()?;
         let own: Vec<_> = signs(&point.vector).map(u64::from_le_bytes).collect();
         let (mut present, mut agreements) = (Vec::new(), Vec::new());
-        let mut select = self.database.prepare("SELECT first_section, signs FROM vectors WHERE model = ?")?;
+        let mut select =
+            self.database.prepare("SELECT first_section, signs FROM vector_signs WHERE model = ?")?;
         let mut rows = select.query([&point.model])?;
         while let Some(row) = rows.next()? {
             let (first, (words, _)) = (row.get::<_, i64>(0)?, row.get_ref(1)?.as_blob()?.as_chunks());
@@ -179,14 +191,10 @@ impl Library {
                 agreements.push((id, same.sum::<u32>() as f32));
             }
         }
-        let mut select = self.database.prepare(
-            "SELECT substr(levels, (?1 - first_section) * ?2 + 1, ?2) FROM vectors WHERE first_section <= ?1
-             ORDER BY first_section DESC LIMIT 1",
-        )?;
+        let mut select = self.database.prepare("SELECT levels FROM vectors WHERE section = ?")?;
         let mut likenesses = Vec::new();
         for id in best_first(agreements, limit.saturating_mul(SHORTLIST)) {
-            let levels = select.query_one([id, point.vector.len() as i64], |row| row.get::<_, Vec<u8>>(0));
-            likenesses.extend(levels.optional()?.map(|levels| (id, point.likeness(&levels))));
+            likenesses.push((id, point.likeness(&select.query_one([id], |row| row.get::<_, Vec<u8>>(0))?)));
         }
         let mut unembedded = batches_without(&self.section_ids()?, &present.into_iter().collect());
         unembedded.retain(|batch| batch.clone().any(wanted));

@@ -95,7 +95,12 @@ impl Collection {
         let (folders, file) = lower.rsplit_once('/').unwrap_or(("", &lower));
         let is_under = |list| folders.split('/').any(|folder| is_among(list, folder));
         let is_prose = is_among(PROSE, &extension) || matches!(file, "readme" | "readme.txt");
-        let is_hidden = lower.split('/').any(|part| part.starts_with('.') || part == "node_modules");
+        let is_hidden = lower.split('/').any(|part| {
+            part.starts_with('.')
+                || part == "node_modules"
+                || part.ends_with(".egg-info")
+                || part.ends_with(".dist-info")
+        });
         if is_hidden || !(is_prose || is_among(OFTEN_PROSE, &extension)) {
             return false;
         }
