@@ -25,7 +25,7 @@ const IN_HEADING: f32 = 4.0;
 const IN_PATH: f32 = 1.0;
 /// A list of changes has every word of a package, and explains none.
 const CHANGELOG_WEIGHT: f32 = 0.6;
-const MAX_TERMS: usize = 32;
+pub const MAX_TERMS: usize = 32;
 /// How many of the index's entries one search may use.
 const MAX_ENTRIES: usize = 20_000;
 /// One section in this many also has each term as `stream._`, by which common terms are counted.

@@ -1,21 +1,20 @@
 //! Ranks sections by their words and, where there is a model, by their meaning.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 
 use anyhow::Result;
 
 use super::{
     Embedder, Library, Scope, Section,
     docs::Source,
-    index::{self, Match},
+    index::{self, MAX_TERMS, Match},
     scope::Fit,
-    terms::{is_filler, words_of},
+    terms::{is_filler, terms_of, words_of},
     vectors::Neighbours,
 };
 use crate::{
     event::{Event, Frontend},
     interrupt,
-    words::is_among,
 };
 
 /// How much of each ranking is joined.
@@ -24,12 +23,16 @@ const DEPTH: usize = 50;
 const FUSION_OFFSET: f32 = 20.0;
 /// What the score of the project's own docs is multiplied by.
 const PREFERENCE: f32 = 2.0;
-/// A guess needs this [`Match::score`], this share of the best one, and two terms.
-const MIN_GUESS_SCORE: f32 = 0.5;
+/// A guess needs this [`Match::score`], this share of the best one, and two terms, of which one is in its title.
+const MIN_GUESS_SCORE: f32 = 0.45;
 const MIN_SHARE_OF_BEST: f32 = 0.8;
-/// Words that say that something is wanted, and nothing of what.
-const REQUEST_WORDS: &str = "add again all change code could explain fix get help implement just let like look make \
-    need new now ok please properly right show sure tell thanks try use used uses using want way work works write";
+/// Words that any request to a coding agent may have, whatever it is about. Their other forms count too.
+const EVERYDAY_WORDS: &str = "add again all app argument broken bug build call change check class clean code comment \
+    commit continue create delete describe directory doc document duplicate edit error example explain fail file find \
+    first fix folder function get go handle help implement import instead just last let like line list look main make \
+    method module move name need new next now number ok old one only other out please print project properly read \
+    readme refactor remove rename repo repository return right run same set show simple src step summarize sure tell \
+    test thanks try two typo up update use user value variable version want way work write wrong";
 
 /// How well each source suits a scope.
 struct Shelf {
@@ -75,6 +78,20 @@ pub fn best_first(scores: impl IntoIterator<Item = (i64, f32)>, limit: usize) ->
     scores.into_iter().map(|(id, _)| id).collect()
 }
 
+/// What a request is about. The names of the project's own files say nothing of that.
+fn telling_words(request: &str) -> Vec<&str> {
+    let everyday: HashSet<_> = words_of(EVERYDAY_WORDS).map(terms_of).collect();
+    let is_file = |run: &&str| {
+        let extension = run.trim_end_matches(|c: char| c.is_ascii_punctuation()).rsplit_once('.');
+        extension.is_some_and(|(_, extension)| run.contains('/') || extension.len() <= 2)
+    };
+    let words = request.split_whitespace().filter(|run| !is_file(run)).flat_map(words_of);
+    let is_telling = |word: &&str| {
+        word.starts_with(|c: char| !c.is_numeric()) && !is_filler(word) && !everyday.contains(&terms_of(word))
+    };
+    words.filter(is_telling).take(MAX_TERMS).collect()
+}
+
 fn fuse(by_words: &[i64], by_meaning: &Neighbours, limit: usize) -> Vec<i64> {
     let mut scores = BTreeMap::<i64, f32>::new();
     // A section with no vector yet is not to lose by that.
@@ -112,13 +129,18 @@ impl Library {
         limit: usize,
         front: &mut dyn Frontend,
     ) -> Result<Vec<Section>> {
-        let is_telling = |word: &&str| !is_filler(word) && !is_among(REQUEST_WORDS, &word.to_lowercase());
-        let (shelf, mut matches) =
-            self.look_up(&words_of(request).filter(is_telling).collect::<Vec<_>>(), scope)?;
+        let words = telling_words(request);
+        let (shelf, mut matches) = self.look_up(&words, scope)?;
         let best = matches.iter().map(|found| found.score).fold(0.0, f32::max);
         matches
             .retain(|found| found.terms > 1 && found.score >= MIN_GUESS_SCORE.max(best * MIN_SHARE_OF_BEST));
-        let by_words = shelf.best(matches, limit.max(DEPTH));
+        let terms: HashSet<_> = words.into_iter().flat_map(terms_of).collect();
+        let mut by_words = Vec::new();
+        for id in shelf.best(matches, limit.max(DEPTH)) {
+            let title = self.section(id)?.map_or_default(|section| section.title);
+            by_words
+                .extend(words_of(&title).flat_map(terms_of).any(|term| terms.contains(&term)).then_some(id));
+        }
         let embedder = embedder.filter(|_| by_words.len() > limit);
         let by_meaning =
             self.by_meaning(request, embedder, &|id| by_words.contains(&id), by_words.len(), front)?;
