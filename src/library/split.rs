@@ -38,9 +38,9 @@ struct Heading {
 
 pub fn parts(document: &Document) -> Vec<Part> {
     let (name, extension) = (text::line(&document.name), extension(&document.name));
-    let whole = match &*extension {
-        "html" | "htm" => html::to_markdown(&document.text, None),
-        _ => text::clean(&document.text),
+    let whole = match html::is_named(&name) {
+        true => html::to_markdown(&document.text, None),
+        false => text::clean(&document.text),
     };
     let (front_matter, text) = match &*extension {
         "md" | "mdx" | "markdown" => markup::front_matter(&whole),

@@ -8,7 +8,7 @@ use crate::workspace::text::plain;
 /// `charset` is what a server has declared, or empty.
 pub fn decode(bytes: &[u8], charset: &str) -> Result<String> {
     let (text, ..) = Encoding::for_label(charset.as_bytes()).unwrap_or(UTF_8).decode(bytes);
-    ensure!(!text.contains('\0'), "it is not text");
+    ensure!(!text.contains('\0'), "it is not text: it has a NUL byte");
     Ok(clean(&text))
 }
 

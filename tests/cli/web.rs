@@ -95,7 +95,7 @@ fn browse_prints_the_main_content_with_absolute_links() {
         ),
         route("/latin", "Content-Type: text/html; charset=ISO-8859-1\r\n", b"<p>caf\xE9"),
         route("/a.md", "Content-Type: text/plain\r\n", "\u{FEFF}# <b>As is</b>\r\n\x1b[31mred\u{9B}\x07\r\n"),
-        route("/deep", HTML, format!("<p>Top</p>{}", "<span>".repeat(20_000))),
+        route("/deep", HTML, format!("<p>Top</p>{}", "<span>".repeat(4000))),
     ]);
     let guide = format!(
         "# Guide\n\nSee [the `API`]({address}/docs/api/a%20b.html?x[]=1) or the top. \
@@ -119,6 +119,7 @@ fn browse_refuses_what_is_no_page() {
         route("/blob", "", b"\x7FELF\0"),
         route("/loop", "Location: loop\r\n", ""),
         route("/away", "Location: mailto:me\r\n", ""),
+        route("/deep", HTML, "<div>".repeat(100_000)),
         route("/huge", HTML, vec![b'a'; 16_000_001]),
     ]);
     for (path, saying) in [
@@ -126,6 +127,7 @@ fn browse_refuses_what_is_no_page() {
         ("blob", "it is not text"),
         ("loop", "redirected more than 10 times"),
         ("away", "cannot follow the server's redirect"),
+        ("deep", "nested over 5000 deep"),
         ("huge", "over the limit of 16 MB"),
         ("none", "/none: the server answered HTTP 404"),
     ] {

@@ -8,7 +8,7 @@ use super::Document;
 use crate::{
     event::{Event, Frontend, human_size},
     interrupt,
-    library::text,
+    library::{text, web::html},
     words::{is_among, words},
     workspace::{self, MAX_FILE_BYTES},
 };
@@ -48,6 +48,15 @@ pub fn is_changelog(name: &str) -> bool {
 /// Sorts the README first, and changelogs last.
 pub fn reading_rank(name: &str) -> impl Ord + use<> {
     (!is_readme(name) || name.contains('/'), is_changelog(name))
+}
+
+pub fn document(name: &str, bytes: &[u8]) -> Result<Document> {
+    ensure!(bytes.len() as u64 <= MAX_FILE_BYTES, "it is over the limit of {}", human_size(MAX_FILE_BYTES));
+    let text = text::decode(bytes, "")?;
+    if html::is_named(name) {
+        html::check(&text)?;
+    }
+    Ok(Document { name: name.into(), text })
 }
 
 pub struct Collection {
@@ -119,12 +128,8 @@ impl Collection {
             "its docs are over the limit of {}",
             human_size(MAX_TOTAL_BYTES)
         );
-        let text = match bytes.len() as u64 > MAX_FILE_BYTES {
-            true => Err(anyhow!("it is over the limit of {}", human_size(MAX_FILE_BYTES))),
-            false => text::decode(&bytes, ""),
-        };
-        match text {
-            Ok(text) => self.documents.push(Document { name: name.into(), text }),
+        match document(name, &bytes) {
+            Ok(document) => self.documents.push(document),
             Err(error) => self.skip(name, &error),
         }
         Ok(())

@@ -7,7 +7,7 @@ mod npm;
 mod package;
 mod pypi;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, ensure};
 
@@ -77,7 +77,7 @@ pub fn public_name(source: &str) -> String {
     text::clean(&net::without_password(source)).replace('\n', " ")
 }
 
-fn local_path(source: &str, folder: &Path) -> std::path::PathBuf {
+fn local_path(source: &str, folder: &Path) -> PathBuf {
     let path = folder.join(expand_home(source.trim_prefix("file://").trim_prefix("file:")));
     workspace::resolve(&path).unwrap_or(path)
 }
@@ -121,6 +121,6 @@ fn local(path: &Path, front: &mut dyn Frontend) -> Result<Vec<Document>> {
     if path.is_dir() {
         return Ok(Collection::of_folder(path, Origin::Chosen)?.finish(front));
     }
-    let text = text::decode(&disk::read(path, MAX_FILE_BYTES)?, "")?;
-    Ok(vec![Document { name: path.file_name().unwrap_or_default().to_string_lossy().into(), text }])
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    Ok(vec![files::document(&name, &disk::read(path, MAX_FILE_BYTES)?)?])
 }

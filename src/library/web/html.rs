@@ -1,5 +1,6 @@
 //! A page's main content, as Markdown.
 
+use anyhow::{Result, ensure};
 use htmd::{
     Element, HtmlToMarkdown,
     element_handler::{HandlerResult, Handlers},
@@ -7,15 +8,40 @@ use htmd::{
     options::{BulletListMarker, NestingDepthLimit, Options},
 };
 
-use crate::{library::text, net, words::is_among};
+use crate::{
+    library::{source::extension, text},
+    net,
+    words::is_among,
+};
 
 /// The converter recurses.
 const MAX_DEPTH: usize = 200;
+/// The parser's time grows with the square of this.
+const MAX_UNCLOSED: usize = 5000;
+const NEED_NO_END: &str =
+    "area base br col dd dt embed hr img input li link meta option p source td th tr track wbr";
 const NEVER_CONTENT: &str =
     "head script style noscript template svg canvas iframe nav footer button select dialog";
 const CONTAINERS: &str = "div section aside header form ul ol span p a table";
 const SURROUNDING_ROLES: &str = "navigation banner contentinfo complementary search";
 const SURROUNDING_CLASSES: &str = "sidebar navbar breadcrumb breadcrumbs headerlink";
+
+pub fn is_named(file: &str) -> bool {
+    matches!(&*extension(file), "html" | "htm")
+}
+
+/// Refuses a page that would take minutes to parse.
+pub fn check(html: &str) -> Result<()> {
+    let mut unclosed = 0usize;
+    for (tag, _) in html.split('<').filter_map(|rest| rest.split_once('>')) {
+        let name = tag.trim_prefix('/').split(char::is_whitespace).next().unwrap_or_default().to_lowercase();
+        if name.starts_with(char::is_alphabetic) && !tag.ends_with('/') && !is_among(NEED_NO_END, &name) {
+            unclosed = if tag.starts_with('/') { unclosed.saturating_sub(1) } else { unclosed + 1 };
+        }
+        ensure!(unclosed <= MAX_UNCLOSED, "its HTML is nested over {MAX_UNCLOSED} deep");
+    }
+    Ok(())
+}
 
 pub fn parse(html: &str) -> Tree {
     HtmlToMarkdown::new().html_to_tree(html).expect("any text is HTML")

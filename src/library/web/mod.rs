@@ -10,7 +10,7 @@ use serde::de::DeserializeOwned;
 
 pub use news::{Stories, stories};
 
-use super::{Document, source::extension, text};
+use super::{Document, text};
 use crate::{
     net::{self, Request, Response},
     workspace::MAX_FILE_BYTES,
@@ -73,8 +73,9 @@ pub fn page(url: &str, may_leave: bool) -> Result<Document> {
         let address = net::without_password(&response.url);
         let path = address.split(['?', '#']).next().unwrap_or_default().trim_end_matches('/');
         let name = path.rsplit('/').next().unwrap_or_default();
-        let is_named_html = matches!(&*extension(name), "html" | "htm");
+        let is_named_html = html::is_named(name);
         Ok(if kind.contains("html") || (is_named_html && kind != "text/markdown") {
+            html::check(&text)?;
             let stem = name.rsplit_once('.').filter(|_| is_named_html).map_or(name, |(stem, _)| stem);
             Document { name: format!("{stem}.md"), text: html::to_markdown(&text, Some(&address)) }
         } else {
