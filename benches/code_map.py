@@ -141,7 +141,7 @@ class Bench:
         return sorted(costs)[runs // 2]
 
     def forget(self) -> None:
-        shutil.rmtree(self.home / ".hako/maps", ignore_errors=True)
+        shutil.rmtree(self.home / ".hako/cache/maps", ignore_errors=True)
 
     def aider(self, project: Path) -> Cost:
         cost = self.cost(project, PEERS / "aider/bin/python", "-c", AIDER, self.home / "seconds")
@@ -200,7 +200,7 @@ def growth(bench: Bench) -> list[Row]:
         row["No cache"] = shown(bench.scan(project, runs=1, before=bench.forget))
         row["Nothing changed"] = shown(bench.scan(project, runs=3))
         row["Outline for a request"] = shown(bench.scan(project, "--outline", "4096", "--about", "read a file", runs=3))
-        rows.append(row | {"Cache": f"{next((bench.home / '.hako/maps').iterdir()).stat().st_size / 1e6:.1f} MB"})
+        rows.append(row | {"Cache": f"{next((bench.home / '.hako/cache/maps').iterdir()).stat().st_size / 1e6:.1f} MB"})
     return rows
 
 

@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Builds hako, installs the peers and makes the models under target/, then prints the table.
-# The arguments are table.py's, or `turns`, `terminal`, `providers`, `aider_eval` or `code_map` and that script's.
-# Needs micromamba and a C++ compiler, and for `code_map` npm.
+# The arguments are table.py's, or `turns`, `terminal`, `providers`, `aider_eval`, `code_map` or `library` and that script's.
+# Needs micromamba and a C++ compiler, and for `code_map` npm, and for `library` GNU time.
 set -euo pipefail
 caller=$PWD
 cd "$(dirname "$0")/.."
@@ -15,8 +15,8 @@ build_llama_cpp() {
 }
 
 script=table
-case ${1:-} in turns | terminal | providers | aider_eval | code_map) script=$1 && shift ;; esac
-if [[ $script != code_map ]]; then
+case ${1:-} in turns | terminal | providers | aider_eval | code_map | library) script=$1 && shift ;; esac
+if [[ ! $script =~ code_map|library ]]; then
   build_llama_cpp native -DGGML_NATIVE=ON
   if [[ $(uname -m) == x86_64 ]]; then
     build_llama_cpp avx2 "-DGGML_NATIVE=OFF -DGGML_AVX2=ON -DGGML_FMA=ON -DGGML_F16C=ON"

@@ -10,7 +10,7 @@ fi
 HAKO_TEST_MODEL=$(cd tools && "$tools/python/bin/python" -c 'import make_gguf; print(make_gguf.download("smollm2-135m"))')
 export HAKO_TEST_MODEL HAKO_TEST_BINARY=$PWD/target/${CARGO_BUILD_TARGET:-}/release/hako
 
-cargo build --release --locked
+cargo build --release --locked --bins --examples
 cargo test --release --locked -- --include-ignored
 "$tools/python/bin/python" -m pytest -q -s -p no:cacheprovider --basetemp=target/test-scratch tests
 rm -rf target/test-scratch

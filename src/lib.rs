@@ -13,7 +13,10 @@ mod term;
 
 mod agent;
 
+mod context;
 mod provider;
+
+mod plugin;
 
 mod library;
 mod map;
@@ -31,7 +34,9 @@ mod message;
 mod models;
 mod net;
 mod process;
+mod version;
 mod words;
 mod workspace;
 
 pub use cli::main;
+pub use front::embedded::{Assistant, Options, Started, start};

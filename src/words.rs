@@ -37,3 +37,13 @@ pub fn replace_word(text: &[u8], old: &str, new: &str) -> Vec<u8> {
 pub fn quotations(text: &str) -> impl Iterator<Item = &str> {
     ['`', '"'].into_iter().flat_map(|quote| text.split(quote).skip(1).step_by(2))
 }
+
+/// Splits `a.py:10-20` or `a.py:10` into the path, and its first and last line.
+pub fn split_lines(text: &str) -> (&str, Option<(usize, usize)>) {
+    let split = || {
+        let (path, lines) = text.rsplit_once(':')?;
+        let (first, last) = lines.split_once('-').unwrap_or((lines, lines));
+        Some((path, Some((first.parse().ok()?, last.parse().ok()?))))
+    };
+    split().unwrap_or((text, None))
+}

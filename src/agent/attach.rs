@@ -3,7 +3,7 @@
 use anyhow::{Result, ensure};
 
 use super::{
-    Agent, clues, excerpt, fence, instructions,
+    Agent, clues, excerpt, instructions,
     intent::{Intent, Task, speaks_of_a_change},
     lead::Lead,
     named::{MAX_ATTACHED, Named},
@@ -14,8 +14,10 @@ use crate::{
     config::{EditForm, Technique},
     event::{Event, Frontend},
     interrupt,
+    markup::fence,
     permit::reads_freely,
-    session::Keep,
+    provider::BYTES_PER_TOKEN,
+    session::{Keep, part::Part},
     tool::{Action, Look},
     words::mentions,
     workspace::{Place, text::plain},
@@ -39,16 +41,21 @@ impl Agent {
         front: &mut dyn Frontend,
     ) -> Result<(Task, Option<Lead>)> {
         if self.permissions.policy.tool_gate && input.trim().is_empty() && is_small_talk(request) {
-            self.make_room(request.len(), Keep::Nothing, front)?;
-            self.session.begin_turn(request, "", request.into());
+            self.fit(Vec::new(), request.len(), Keep::Nothing, front)?;
+            self.begin_turn(request, "", request.into());
             return Ok((Task { is_small_talk: true, ..Task::free(Intent::Ask, false, None, 0) }, None));
         }
         let (form, intent) = (self.edit_form(), Intent::of(request));
-        let retypes = matches!(form, Some(EditForm::WholeFile | EditForm::Both));
         let is_led = form.is_some() && self.provider.traits().aids.contains(&Technique::Steps);
         let mut named = form.map_or_default(|_| Named::in_request(request, intent, &self.workspace));
+        let (pins, touched) = (self.session.history.pins.len(), self.stock.touched.len());
+        let settled = if form.is_some() { self.add_mentions(request, front) } else { Vec::new() };
+        if self.session.history.pins.len() > pins {
+            self.take_stock(front);
+        }
         self.excerpts.clear();
         let was_searched = named.existing.is_empty();
+        named.existing.retain(|file| !settled.contains(file));
         let lines =
             if was_searched { self.infer_files(&mut named, request, intent, input, front)? } else { None };
         let target = named.target(intent).filter(|_| form == Some(EditForm::WholeFile));
@@ -62,18 +69,22 @@ impl Agent {
         }
         let focus = if was_searched { request } else { focus(request, intent) };
         let attached = self.attach_all(&named.existing, focus, front)?;
-        let mut parts: Vec<_> = lines.into_iter().collect();
+        if self.stock.touched.len() > touched {
+            self.take_stock(front);
+        }
+        let mut parts = [self.docs_for(request, front), std::mem::take(&mut self.asides)].concat();
+        parts.extend(lines);
         parts.extend((!input.trim().is_empty()).then(|| fence::block("", input)));
         parts.push(request.to_owned());
 
-        let accepts_files = retypes && intent != Intent::Ask;
+        let accepts_files = self.retypes() && intent != Intent::Ask;
         let retyped_bytes = attached.iter().filter(|_| accepts_files).map(|file| file.block.len()).sum();
         // Before any room is made, because this fails if the file is too long.
         let retyping = target.map(|file| self.retyping(file, intent)).transpose()?.filter(|_| !is_led);
         parts.extend(retyping.as_ref().map(instructions::retype));
         let task = retyping.unwrap_or(Task::free(intent, accepts_files, self.subject.clone(), retyped_bytes));
         let blocks = self.fit(attached, parts.concat().len() + retyped_bytes, Keep::Nothing, front)?;
-        self.session.begin_turn(request, input, [blocks, parts].concat().join("\n\n"));
+        self.begin_turn(request, input, [blocks, parts].concat().join("\n\n"));
         self.record_images();
         if !is_led {
             return Ok((task, None));
@@ -89,7 +100,8 @@ impl Agent {
         let files = self.edit_form().map(|_| Named::as_spelled(start, &self.workspace).existing);
         let block = |file: Place| {
             let stored = self.workspace.read(&file).ok()??;
-            let is_new = stored.len() <= self.report_bytes() && !self.workspace.seen.has_read(&file, &stored);
+            let is_known = self.workspace.seen.has_read(&file, &stored) || self.at_hand(&file.name).is_some();
+            let is_new = stored.len() <= self.report_bytes() && !is_known;
             let text = self
                 .excerpt(focus(start, Intent::of(start)), &file)
                 .or_else(|| is_new.then(|| plain(stored)))?;
@@ -98,7 +110,8 @@ impl Agent {
         let blocks = files.into_iter().flatten().filter(reads_freely).filter_map(block);
         let material =
             (!self.material.is_empty() && !draft.is_empty()).then(|| fence::block("", &self.material));
-        blocks.chain(material).chain([draft.into()]).collect::<Vec<_>>().join("\n\n")
+        let coming = self.coming_messages().into_iter().map(|message| message.text().to_owned());
+        coming.chain(blocks).chain(material).chain([draft.into()]).collect::<Vec<_>>().join("\n\n")
     }
 
     /// Adds the files that a request which names none is about, and returns any lines that bear on it.
@@ -115,7 +128,13 @@ impl Agent {
         let follows_up = form != EditForm::Tools
             && named.missing.is_empty()
             && (intent.changes_in_place() || runner::runs_it(request));
-        let subject = self.subject.take().filter(|file| follows_up && self.workspace.has_file(file));
+        let subject = self.subject.take().filter(|file| self.workspace.has_file(file));
+        // The files that the user has added are what they mean to work on.
+        let mut subjects = if follows_up { self.added_files() } else { Vec::new() };
+        if follows_up && subjects.len() != 1 && subject.as_ref().is_some_and(|file| !subjects.contains(file))
+        {
+            subjects.extend(subject);
+        }
         let is_elsewhere = |file: &Place| {
             let text = self.text_of(file);
             let names = clues::code_names(request);
@@ -126,11 +145,11 @@ impl Agent {
             && (speaks_of_a_change(request) || runner::command_for(request, &[], &self.workspace).is_none())
             && !named.lacks_a_file()
             && input.trim().is_empty();
-        if searches && subject.as_ref().is_none_or(is_elsewhere) {
+        if searches && subjects.iter().all(is_elsewhere) {
             (named.existing, lines) = self.look_for(request, intent, front)?;
         }
         if named.existing.is_empty() {
-            named.existing.extend(subject);
+            named.existing = subjects;
         }
         Ok(lines)
     }
@@ -181,6 +200,7 @@ impl Agent {
         for text in self.fit(attached, 0, Keep::RequestAndLastStep, front)? {
             self.note(text);
         }
+        self.append_news(front);
         Ok(())
     }
 
@@ -193,7 +213,8 @@ impl Agent {
         front: &mut dyn Frontend,
     ) -> Result<Vec<String>> {
         let new_bytes: usize = attached.iter().filter(|file| !file.known).map(|file| file.block.len()).sum();
-        let compacted = self.make_room(new_bytes + more_bytes, keep, front)?;
+        let coming_bytes = self.tokens_of(&self.coming_messages()) * BYTES_PER_TOKEN;
+        let compacted = self.make_room(coming_bytes + new_bytes + more_bytes, keep, front)?;
         let (known, new): (Vec<_>, Vec<_>) = attached.into_iter().partition(|file| file.known && !compacted);
         known.iter().for_each(|known| self.workspace.seen.withhold(&known.file));
         Ok(new.into_iter().map(|file| file.block).collect())
@@ -219,6 +240,10 @@ impl Agent {
     }
 
     fn attach(&mut self, file: &Place, request: &str, front: &mut dyn Frontend) -> Result<Option<Attached>> {
+        let is_current = |part: &Part| part.image.is_some() || part.text == self.text_of(file);
+        if self.at_hand(&file.name).is_some_and(is_current) && self.excerpt(request, file).is_none() {
+            return Ok(None);
+        }
         let text = match self.perform(&Action::Look(file.clone(), Look::WHOLE_FILE), front) {
             Ok(outcome) => outcome.report,
             Err(error) => {

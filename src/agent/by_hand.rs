@@ -26,7 +26,7 @@ impl Agent {
         let call_id = call.id.clone();
         self.lift_seal();
         (self.counted, self.unanswered) = (None, None);
-        self.session.begin_turn(line, "", format!("Call {}.", call.name));
+        self.begin_turn(line, "", format!("Call {}.", call.name));
         self.session.record(Record::Reply(Reply { calls: vec![call], ..Reply::default() }));
         // That switch is for the model.
         let tools = std::mem::replace(&mut self.permissions.policy.tools, true);
@@ -38,7 +38,7 @@ impl Agent {
         self.workspace.seen.deliver();
         let report = report?;
         self.after_turn(front);
-        Ok(matches!(action, Action::Look(..) | Action::Change(..)).then_some(report))
+        Ok((!matches!(action, Action::Run { .. } | Action::Job { .. })).then_some(report))
     }
 
     /// Runs the user's own command, with all their rights and no time limit, and returns its report.
@@ -46,6 +46,7 @@ impl Agent {
         self.lift_seal();
         let (program, folder) = (self.permissions.policy.shell.as_deref(), self.workspace.root());
         let invocation = Invocation { line, program, folder, sandbox: None, timeout: Some(Duration::MAX) };
-        self.shell.run(invocation, self.report_bytes(), front)
+        let report = self.shell.run(invocation, self.report_bytes(), front)?;
+        Ok(self.with_solutions(report, front))
     }
 }

@@ -4,12 +4,13 @@ use anyhow::Result;
 use regex::Regex;
 
 use super::{
-    Agent, fence,
+    Agent,
     intent::{self, Intent},
     named::Named,
 };
 use crate::{
     event::{Event, Frontend},
+    markup::fence,
     tool::{
         Action, Look,
         search::{self, Effort, Matches},

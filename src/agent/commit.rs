@@ -2,11 +2,12 @@
 
 use anyhow::{Result, bail, ensure};
 
-use super::{Agent, fence, instructions};
+use super::{Agent, instructions};
 use crate::{
     event::{Event, Frontend},
     git::Draft,
     interrupt,
+    markup::fence,
     permit::seal,
     session::Record,
     tool::guarded,

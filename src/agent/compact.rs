@@ -13,7 +13,7 @@ use crate::{
 
 /// Percentages of the context. The gap keeps the cache from being spoilt at every step.
 const CROWDED: usize = 80;
-const ROOMY: usize = 60;
+pub const ROOMY: usize = 60;
 const MIN_SUMMARY_BYTES: usize = 250;
 const MAX_SUMMARY_BYTES: usize = 4000;
 const MAX_QUOTE_BYTES: usize = 300;

@@ -42,7 +42,7 @@ impl Agent {
         front: &mut dyn Frontend,
         chore: impl Fn(&mut Self, bool, &mut dyn Frontend) -> Result<T>,
     ) -> Result<T> {
-        if let Some(settings) = &self.cheap_model {
+        if let Some(settings) = &self.at_launch.cheap() {
             let outcome = setup::connect_other(settings, front).and_then(|cheap| {
                 let main = std::mem::replace(&mut self.provider, cheap);
                 // A tool mode that was chosen is the main model's.

@@ -1,13 +1,10 @@
 //! The fixed prompt. On a CPU every token of it is waiting time, and nothing in it varies between
 //! requests.
 
-use std::sync::LazyLock;
+use std::{collections::BTreeMap, sync::LazyLock};
 
 use super::intent::Task;
-use crate::{
-    config::EditForm,
-    tool::{SPECS, Spec},
-};
+use crate::{config::EditForm, words::is_among};
 
 const NO_TOOLS: &str = "You are hako, a coding assistant. You cannot see or change any files here, because the user \
     has not allowed that. Answer briefly.";
@@ -35,16 +32,50 @@ const PROGRAMS: &str =
 /// Saves the model from finding out by trial and error.
 static INSTALLED: LazyLock<String> = LazyLock::new(|| {
     let found: Vec<_> = PROGRAMS.split(' ').filter(|program| which::which(program).is_ok()).collect();
-    if found.is_empty() { String::new() } else { format!(" Installed: {}.", found.join(" ")) }
+    if found.is_empty() { String::new() } else { format!("Installed: {}.", found.join(" ")) }
 });
 
-pub fn fixed_prompt(form: Option<EditForm>) -> (String, &'static [Spec]) {
-    match form {
-        None => (NO_TOOLS.into(), &[]),
-        Some(EditForm::Tools) => (format!("{TOOLS}{}", *INSTALLED), SPECS),
-        Some(EditForm::WholeFile) => (WHOLE_FILE.into(), &[]),
-        Some(EditForm::Both) => (format!("{BOTH}{}", *INSTALLED), SPECS),
-    }
+const SKILLS: &str = "When a task fits one of these skills, first read it with read_skill:";
+
+/// The user's words for parts of the system prompt, by the names below.
+type Prompts = BTreeMap<String, String>;
+const PARTS: &str = "system no-tools tools whole-file both installed skills";
+
+pub fn unknown_prompts(prompts: &Prompts) -> impl Iterator<Item = String> {
+    let unknown = prompts.keys().filter(|name| !is_among(PARTS, name));
+    unknown.map(|name| format!("~/.hako/prompts/{name}.md replaces nothing; the parts are {PARTS}"))
+}
+
+pub fn fixed_prompt(form: Option<EditForm>, prompts: &Prompts) -> String {
+    let (name, text) = match form {
+        None => ("no-tools", NO_TOOLS),
+        Some(EditForm::Tools) => ("tools", TOOLS),
+        Some(EditForm::WholeFile) => ("whole-file", WHOLE_FILE),
+        Some(EditForm::Both) => ("both", BOTH),
+    };
+    let opening = prompts.get(name).or(prompts.get("system")).map_or(text, String::as_str);
+    let runs_commands = matches!(form, Some(EditForm::Tools | EditForm::Both));
+    let installed = if runs_commands { prompts.get("installed").unwrap_or_else(|| &INSTALLED) } else { "" };
+    format!("{opening} {installed}").trim().into()
+}
+
+pub fn skills(prompts: &Prompts) -> &str {
+    prompts.get("skills").map_or(SKILLS, String::as_str)
+}
+
+pub const OVERVIEW: &str = "In three or four sentences, tell a new developer what this project is and how its code \
+    is organized. Use only the facts above. Use no tools, lists or code blocks.";
+
+pub fn explain(topic: &str) -> String {
+    format!(
+        "From the facts above alone, and with no tools or code blocks, explain this to a new developer: {topic}"
+    )
+}
+
+pub fn rule(wish: &str) -> String {
+    format!(
+        "Rewrite this as one short rule for programmers, in the imperative. Reply with only the rule.\n\n{wish}"
+    )
 }
 
 pub const SUMMARIZE: &str = "Summarize our conversation so far in a few sentences, so that the work can go on from \

@@ -6,7 +6,7 @@ use anyhow::{Result, ensure};
 use super::{
     Agent,
     choice::Step,
-    fence, instructions,
+    instructions,
     intent::{Intent, REPAIRS, Task, speaks_of_a_change},
     named::{Named, looks_like_a_file},
     runner,
@@ -14,6 +14,7 @@ use super::{
 use crate::{
     event::{Event, Frontend},
     interrupt,
+    markup::fence,
     permit::reads_freely,
     session::Keep,
     tool::{self, Action},
@@ -195,6 +196,7 @@ impl Agent {
         let output = output.replace(&format!("{}/", self.workspace.root().display()), "");
         self.make_room(output.len(), Keep::RequestAndLastStep, front)?;
         self.note(format!("I ran `{command}`:\n{}", fence::block("", &output)));
+        self.record_asides();
         Ok(output)
     }
 

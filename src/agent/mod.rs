@@ -3,6 +3,7 @@
 //! The conversation only grows, so the KV cache and servers' prompt caches keep hitting.
 
 mod attach;
+mod author;
 pub mod blocks;
 mod by_hand;
 mod calls;
@@ -13,15 +14,19 @@ mod commit;
 mod compact;
 mod constraint;
 mod cost;
+mod docs;
 mod excerpt;
-pub mod fence;
+mod expose;
 mod guard;
+mod hooks;
 mod images;
 mod instructions;
 mod intent;
 mod lead;
 mod named;
+mod parts;
 mod perform;
+mod pins;
 mod prompt;
 mod react;
 mod rename;
@@ -41,6 +46,7 @@ use anyhow::{Result, anyhow, bail, ensure};
 
 use crate::{
     config::{EditForm, Settings},
+    context::Surroundings,
     event::{Event, Frontend, Usage},
     message::Image,
     permit::{Permissions, Refusal, seal::Seal},
@@ -63,9 +69,15 @@ const CUT_OFF: &str =
 
 pub struct Agent {
     pub provider: Box<dyn Provider>,
-    /// Chooses the model for chores, which is loaded only when there is one to do.
-    pub cheap_model: Option<Settings>,
+    /// These choose the cheap and the embedding model, each of which is loaded only when it has work to do.
+    pub at_launch: Settings,
     pub permissions: Permissions,
+    pub around: Surroundings,
+    pub stock: parts::Stock,
+    problems: parts::Problems,
+    exposure: Option<expose::Exposure>,
+    /// What hooks have for the model, and is not yet recorded.
+    asides: Vec<String>,
     /// Whatever session they were spent in.
     run_dollars: f64,
     /// Read, and not yet recorded.
@@ -109,7 +121,12 @@ impl Agent {
     ) -> Self {
         Self {
             provider,
-            cheap_model: None,
+            at_launch: Settings::default(),
+            around: Surroundings::default(),
+            stock: parts::Stock::default(),
+            problems: parts::Problems::default(),
+            exposure: None,
+            asides: Vec::new(),
             permissions,
             run_dollars: 0.0,
             images: Vec::new(),
@@ -152,6 +169,7 @@ impl Agent {
     pub fn switch_to(&mut self, session: Session, front: &mut dyn Frontend) {
         self.session = session;
         self.material.clear();
+        self.stock = parts::Stock::default();
         self.session.touch();
         self.follow_session();
         self.tell_trouble(front);
@@ -179,6 +197,7 @@ impl Agent {
         self.lift_seal();
         (self.usage, self.unanswered, self.images) = (Usage::default(), None, Vec::new());
         self.provider.explore();
+        self.catch_up(front);
         let input = &std::mem::take(&mut self.material);
         let earlier = self.session.history.last_number;
         let answer =
@@ -239,6 +258,17 @@ impl Agent {
     fn edit_form(&self) -> Option<EditForm> {
         (self.permissions.trusted && self.permissions.policy.tools)
             .then_some(self.provider.traits().edit_form)
+    }
+
+    fn retypes(&self) -> bool {
+        matches!(self.edit_form(), Some(EditForm::WholeFile | EditForm::Both))
+    }
+
+    /// The user's own skills need no trust.
+    fn can_read_skills(&self) -> bool {
+        self.permissions.policy.tools
+            && self.provider.traits().edit_form != EditForm::WholeFile
+            && self.around.skills.iter().any(|skill| !skill.is_flat)
     }
 
     /// A file and its rewritten form must both fit in the context, at three or four bytes a token.

@@ -4,15 +4,17 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 
-use super::{Agent, images};
+use super::{Agent, images, results::failure_report};
 use crate::{
+    context::skills,
     event::{Event, Frontend},
-    interrupt,
+    interrupt, library,
     permit::{Leave, Need, seal::Seal},
+    plugin::Moment,
     process::sandbox::Sandbox,
     session::Record,
     tool::{Action, Change, Invocation, Look},
-    workspace::Place,
+    workspace::{Place, Revision},
 };
 
 pub struct Outcome {
@@ -32,13 +34,39 @@ impl Agent {
     pub(super) fn perform(&mut self, action: &Action, front: &mut dyn Frontend) -> Result<Outcome> {
         interrupt::check()?;
         front.show(Event::Action(&action.describe()));
+        self.consult_hooks(action, front)?;
+        let outcome = self.carry_out(action, front);
+        if let (Action::Look(place, _) | Action::Change(place, _), Ok(_)) = (action, &outcome) {
+            self.stock.touched.extend((place.in_project && place.name != ".").then(|| place.name.clone()));
+        }
+        let details = |_: &Self| {
+            let mut call = action.as_call();
+            call["failed"] = outcome.is_err().into();
+            call["result"] =
+                outcome.as_ref().map_or_else(failure_report, |outcome| outcome.report.clone()).into();
+            call
+        };
+        self.announce(Moment::AfterTool, details, front);
+        outcome
+    }
+
+    fn carry_out(&mut self, action: &Action, front: &mut dyn Frontend) -> Result<Outcome> {
         let most_bytes = self.report_bytes();
         let report = match action {
+            Action::Browse { address, window } => {
+                self.permissions.obtain(Need::Browse(address), &self.workspace, front)?;
+                window.of(&library::read_page_at_origin(address)?, address, most_bytes).map(|(page, _)| page)
+            }
+            Action::Skill { name, file, window } => {
+                ensure!(self.permissions.policy.tools, "the user has switched the tools off");
+                let text = skills::find(&self.around.skills, name)?.read(file.as_deref())?;
+                window.of(&text, name, most_bytes).map(|(page, _)| page)
+            }
             Action::Change(file, change) => return self.change(file, change, front),
             Action::Look(place, look) => {
                 self.permissions.obtain(Need::Read(place), &self.workspace, front)?;
                 match look {
-                    Look::Read { .. } if self.read_image(place)? => Ok(images::ATTACHED.into()),
+                    Look::Read(_) if self.read_image(place)? => Ok(images::ATTACHED.into()),
                     _ => look.run(place, &mut self.workspace, most_bytes),
                 }
             }
@@ -62,23 +90,42 @@ impl Agent {
                 return planned.map(|_| format!("{} is unchanged", file.name).into());
             }
         };
-        let mut diff = revision.diff();
-        if diff.is_empty() && revision.before.is_some() {
-            diff += "(only line ends differ)";
-        }
-        let leave = self.permissions.obtain(Need::Change(file, &diff), &self.workspace, front)?;
+        let leave = self.permissions.obtain(Need::Change(file, &shown(&revision)), &self.workspace, front)?;
+        self.revise(file, &revision, leave == Leave::Personal, front)
+            .map(|report| Outcome { report, changed: true })
+    }
+
+    /// Writes or stages a change that has been permitted.
+    pub(super) fn revise(
+        &mut self,
+        file: &Place,
+        revision: &Revision,
+        was_proposed: bool,
+        front: &mut dyn Frontend,
+    ) -> Result<String> {
         let after = revision.after.as_deref().expect("no tool removes a file");
         let report = if !self.permissions.policy.autowrite || self.workspace.staged.contains_key(&file.name) {
-            self.session.stage(file, &revision);
+            self.session.stage(file, revision);
             self.workspace.staged.insert(file.name.clone(), after.to_vec());
             format!("Staged {}; only read_file shows that until the user applies it", file.name)
         } else {
-            self.session.write(file, &revision, false).with_context(|| file.name.clone())?;
+            self.session.write(file, revision, false).with_context(|| file.name.clone())?;
             format!("{} {}", if revision.before.is_some() { "Changed" } else { "Created" }, file.name)
         };
         self.workspace.seen.follow(file, revision.before.as_deref(), after);
-        front.show(Event::Changed { diff: &diff, was_proposed: leave == Leave::Personal });
-        Ok(Outcome { report, changed: true })
+        front.show(Event::Changed { diff: &shown(revision), was_proposed });
+        if !self.workspace.staged.contains_key(&file.name) {
+            self.announce_change(&file.name, front);
+        }
+        Ok(report)
+    }
+
+    /// For what runs without the user's own approval.
+    pub(super) fn sandbox(&self) -> Option<Sandbox> {
+        let policy = &self.permissions.policy;
+        policy
+            .sandbox
+            .then(|| Sandbox { network: policy.sandbox_network, writable: policy.sandbox_writable.clone() })
     }
 
     fn run_command(
@@ -90,8 +137,7 @@ impl Agent {
         let leave = self.permissions.obtain(Need::Run(line), &self.workspace, front)?;
         let (most_bytes, policy, folder) =
             (self.report_bytes(), &self.permissions.policy, self.workspace.root());
-        let sandbox = (leave == Leave::Standing && policy.sandbox)
-            .then(|| Sandbox { network: policy.sandbox_network, writable: policy.sandbox_writable.clone() });
+        let sandbox = self.sandbox().filter(|_| leave == Leave::Standing);
         if let Some(sandbox) = &sandbox
             && !std::mem::replace(&mut self.has_checked_sandbox, true)
             && let Some(shortfall) = sandbox.shortfall()
@@ -105,7 +151,7 @@ impl Agent {
         let invocation = Invocation { line, program: policy.shell.as_deref(), folder, sandbox, timeout };
         let report = self.shell.run(invocation, most_bytes, front);
         self.lift_seal();
-        report
+        Ok(self.with_solutions(report?, front))
     }
 
     pub fn attend_job(
@@ -126,4 +172,9 @@ impl Agent {
             self.seal = None;
         }
     }
+}
+
+fn shown(revision: &Revision) -> String {
+    let diff = revision.diff();
+    if diff.is_empty() && revision.before.is_some() { "(only line ends differ)".into() } else { diff }
 }

@@ -25,16 +25,21 @@ impl Prompt<'_> {
 }
 
 /// How a prompt is to be laid out.
-#[derive(Clone, Copy)]
 pub struct Layout {
-    form: Option<EditForm>,
+    fixed: String,
+    head: String,
+    tools: &'static [Spec],
     mode: ToolMode,
     is_local: bool,
 }
 
 impl Layout {
+    pub fn without_head(self) -> Self {
+        Self { head: String::new(), ..self }
+    }
+
     pub fn of(self, messages: &[Message]) -> Prompt<'_> {
-        let (mut system, mut tools) = instructions::fixed_prompt(self.form);
+        let (mut system, mut tools) = (self.fixed, self.tools);
         let reacts = self.mode == ToolMode::React && !tools.is_empty();
         if reacts {
             system += &react::describe(std::mem::take(&mut tools));
@@ -42,7 +47,7 @@ impl Layout {
         // Servers refuse calls to tools that the request does not offer.
         let is_flat = reacts || (tools.is_empty() && !self.is_local);
         let messages = if is_flat { react::flatten(messages).into() } else { messages.into() };
-        Prompt { system, tools, messages, reacts }
+        Prompt { system: system + &self.head, tools, messages, reacts }
     }
 }
 
@@ -52,7 +57,17 @@ impl Agent {
     }
 
     pub(super) fn layout(&self) -> Layout {
-        Layout { form: self.edit_form(), mode: self.tool_mode(), is_local: self.provider.traits().can_be_led }
+        let form = self.edit_form();
+        Layout {
+            fixed: instructions::fixed_prompt(form, &self.around.prompts),
+            head: self.head(),
+            tools: Spec::offered(
+                matches!(form, Some(EditForm::Tools | EditForm::Both)),
+                self.can_read_skills(),
+            ),
+            mode: self.tool_mode(),
+            is_local: self.provider.traits().can_be_led,
+        }
     }
 
     pub(super) fn measure(&self, messages: &[Message]) -> usize {
@@ -61,7 +76,19 @@ impl Agent {
 
     /// The conversation's length in tokens.
     pub fn context_used(&self) -> usize {
-        self.counted.unwrap_or_else(|| self.measure(&self.session.conversation.messages))
+        let recorded = self.counted.unwrap_or_else(|| self.measure(&self.session.conversation.messages));
+        recorded + self.tokens_of(&self.coming_messages())
+    }
+
+    /// The tokens of the fixed prompt, of its tools, and of the whole of the next request before the user's words.
+    pub fn context_sizes(&self) -> [usize; 3] {
+        let fixed = self.layout().without_head().of(&[]);
+        let [bare, with_tools] = [Request { tools: &[], ..fixed.request() }, fixed.request()]
+            .map(|request| self.provider.measure(&request));
+        let material = (!self.material.is_empty()).then(|| Message::User(self.material.clone()));
+        let messages =
+            [self.session.conversation.messages.clone(), self.coming_messages(), Vec::from_iter(material)];
+        [bare, with_tools - bare, self.measure(&messages.concat())]
     }
 
     /// Has the model read, in the background, the conversation and the start of the user's next message.

@@ -2,6 +2,7 @@
 
 use anyhow::{Result, bail};
 use hako_engine::Constraint;
+use serde_json::json;
 
 use super::{
     Agent,
@@ -18,6 +19,7 @@ use crate::{
     event::{Event, Frontend, Unit},
     interrupt,
     message::{Call, Message, Reply},
+    plugin::Moment,
     provider::{Completion, Delta, Overflow, Request, ToolsRejected},
     session::{Keep, Record},
 };
@@ -54,7 +56,9 @@ struct Streamed {
 impl Agent {
     /// Appends the model's next reply.
     pub(super) fn ask_model(&mut self, task: &Task, front: &mut dyn Frontend) -> Result<Heard> {
-        self.make_room(0, Keep::RequestAndLastStep, front)?;
+        if self.make_room(0, Keep::RequestAndLastStep, front)? {
+            self.vouch();
+        }
         let Streamed { written, completion, repeats_after } = match self.stream(Purpose::Work(task), front) {
             Err(error) if error.is::<Overflow>() && self.recover_from_overflow(front)? => {
                 self.stream(Purpose::Work(task), front)?
@@ -97,6 +101,10 @@ impl Agent {
             transcript: completion.transcript,
             provenance,
         }));
+        if !written.prose.trim().is_empty() {
+            let details = |_: &Self| json!({ "text": written.prose.trim(), "has_calls": !calls.is_empty() });
+            self.announce(Moment::AfterReply, details, front);
+        }
         Ok(Heard { prose: written.prose, calls, malformed, cut_off: completion.cut_off })
     }
 

@@ -63,6 +63,8 @@ impl Agent {
             remarks.extend(front.take_remarks());
         }
         self.record_images();
+        self.append_news(front);
+        self.record_asides();
         if !remarks.is_empty() {
             // What the request alone ruled out may now be wanted.
             (task.is_small_talk, task.intent) = (false, Intent::Unclear);

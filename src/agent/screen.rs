@@ -1,11 +1,8 @@
 //! Sorts a streaming reply into prose, which is shown at once, thinking, which is dropped, and calls,
 //! which are held back. Tags in code are only text.
 
-use super::{
-    blocks, calls,
-    fence::{Fences, Line},
-    react,
-};
+use super::{blocks, calls, react};
+use crate::markup::fence::{Fences, Line};
 use crate::message::Call;
 
 pub const CALL_TAGS: [&str; 2] = ["<tool_call>", "</tool_call>"];

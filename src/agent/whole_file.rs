@@ -6,12 +6,12 @@ use anyhow::{Result, bail, ensure};
 
 use super::{
     excerpt,
-    fence::{Fences, Line},
     intent::{Intent, Task},
     named::labelled,
     spacing::with_spacing_of,
 };
 use crate::{
+    markup::fence::{Fences, Line},
     tool::{Action, Change},
     workspace::{Place, Workspace, text::plain},
 };

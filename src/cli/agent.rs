@@ -21,6 +21,8 @@ pub const FLAGS: &[Flag] = &[
     Flag("--yes --auto-cmds", "", "Approve edits here, and commands in a sandbox"),
     Flag("--no-sandbox", "", "Run those commands with all your rights"),
     Flag("--level", "LEVEL", "read-only, ask (before each edit) or default"),
+    Flag("--auto-docs", "", "Attach the library's docs that bear on a request"),
+    Flag("--context-expose", "", "Keep the context in an org file that you can edit"),
     Flag("--continue", "", "Go on with this folder's last session"),
     Flag("--resume", "ID", "Go on with that session"),
     Flag("--new", "", "Start a new session, as -p does unasked"),
@@ -45,6 +47,8 @@ pub fn agent(arguments: &Arguments, terminal: &mut Terminal) -> Result<()> {
         yes: arguments.has("--yes"),
         level: arguments.value("--level")?,
         no_sandbox: arguments.has("--no-sandbox"),
+        auto_docs: arguments.has("--auto-docs"),
+        exposes: arguments.has("--context-expose"),
         compact: arguments.has("--compact"),
         animation: arguments.read("--anim", Look::animation)?,
         resume: match (arguments.text("--resume"), arguments.has("--continue"), arguments.has("--new")) {

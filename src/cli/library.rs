@@ -4,11 +4,12 @@ use std::env;
 
 use anyhow::{Context, Result, ensure};
 
-use super::{Arguments, bad_usage, table::Flag};
+use super::{Arguments, bad_usage, extensions, table::Flag};
 use crate::{
     config::{self, Settings},
+    context::sources,
     event::{Event, Frontend},
-    library::{self, Library, Scope},
+    library::{Library, Scope},
     provider::embedding::{embedder, embedder_or_warning},
     term::Terminal,
 };
@@ -16,6 +17,7 @@ use crate::{
 pub const IMPORT_FLAGS: &[Flag] = &[
     Flag("--tags", "A,B", "Words to find these docs by"),
     Flag("--covers", "NAME[@V],...", "The packages that they are about"),
+    extensions::TRUST,
 ];
 pub const FIND_FLAGS: &[Flag] = &[
     Flag("--limit -n", "N", "The most sections to list (10)"),
@@ -47,8 +49,9 @@ pub fn import(arguments: &Arguments, terminal: &mut Terminal) -> Result<()> {
     let [source] = arguments.exactly(["SOURCE"])?;
     ensure!(!source.is_empty(), bad_usage("SOURCE is empty"));
     let (settings, folder) = (settings(terminal)?, env::current_dir()?);
+    let plugins = extensions::plugins(arguments, terminal)?;
     let mut fetched =
-        terminal.while_busy(|front| library::fetch(&source.to_string_lossy(), &folder, front))?;
+        terminal.while_busy(|front| sources::fetch(&source.to_string_lossy(), &folder, &plugins, front))?;
     fetched.covers = arguments.text("--covers").map_or(fetched.covers, items);
     let (tags, embedder) =
         (arguments.text("--tags").map_or_default(items), embedder_or_warning(&settings, terminal));

@@ -6,6 +6,7 @@ mod bench;
 mod check;
 mod completion;
 mod eval;
+mod extensions;
 mod library;
 mod model;
 mod run;
@@ -19,18 +20,15 @@ use anyhow::Result;
 
 use crate::{
     event::{Event, Frontend},
-    interrupt,
-    process::keeper,
+    front, interrupt,
     term::{self, Terminal},
 };
 use arguments::{Arguments, BadUsage, bad_usage};
 use table::Subcommand;
 
 pub fn main() -> ExitCode {
+    front::embedded::start();
     let words: Vec<_> = env::args_os().skip(1).collect();
-    if words == [keeper::FLAG] {
-        return keeper::main();
-    }
     let mut terminal = Terminal::new();
     let Err(error) = dispatch(&words, &mut terminal) else {
         return ExitCode::SUCCESS;
@@ -53,6 +51,11 @@ fn dispatch(words: &[OsString], terminal: &mut Terminal) -> Result<()> {
         return completion::complete(&words[1..], terminal);
     }
     let subcommand = Subcommand::find(words);
+    if let ([], [name, rest @ ..]) = (&subcommand.words()[..], words)
+        && !name.as_encoded_bytes().starts_with(b"-")
+    {
+        return extensions::web_command(name, rest, terminal);
+    }
     let arguments = Arguments::parse(&words[subcommand.words().len()..], subcommand)?;
     if arguments.has("--help") {
         return Ok(terminal.print(&subcommand.manual())?);

@@ -2,7 +2,11 @@
 
 use anyhow::Result;
 
-use super::{Arguments, agent, bad_usage, bench, check, completion, eval, library, model, run, scan, web};
+use super::{
+    Arguments, agent, bad_usage, bench, check, completion, eval,
+    extensions::{self, TRUST, skill},
+    library, model, run, scan, web,
+};
 use crate::term::Terminal;
 
 pub struct Subcommand {
@@ -30,13 +34,15 @@ const fn subcommand(
     Subcommand { usage, help, flags, run }
 }
 
+fn needs_more(family: &str) -> Result<()> {
+    Err(bad_usage(format!("`hako {family}` needs one of its subcommands")))
+}
+
 pub const SUBCOMMANDS: &[Subcommand] = &[
     subcommand("", "Start the prompt, or with -p run one turn", agent::FLAGS, agent::agent),
     subcommand("setup", "Choose a local model or a provider", &[], agent::setup),
     subcommand("check", "Test the set-up, and say how to fix it", &[MODEL, CONTEXT], check::check),
-    subcommand("model", "Manage and run local models", &[], |_, _| {
-        Err(bad_usage("`hako model` needs one of its subcommands"))
-    }),
+    subcommand("model", "Manage and run local models", &[], |_, _| needs_more("model")),
     subcommand("model list", "Show what is installed and on offer", &[], model::list),
     subcommand("model pull NAME", "Install from the catalogue, or OWNER/REPOSITORY", &[QUANT], model::pull),
     subcommand("model rm NAME", "Delete a model or a converted copy", &[], model::remove),
@@ -58,11 +64,43 @@ pub const SUBCOMMANDS: &[Subcommand] = &[
     subcommand("docs rm SOURCE", "Delete what was imported from there", &[], library::remove),
     subcommand("browse URL", "Print a page as Markdown", &[], web::browse),
     subcommand("hn [top|newest]", "Print Hacker News' stories", web::LIMIT_FLAGS, web::hacker_news),
-    subcommand("npm", "Look things up in npm's registry", &[], |_, _| {
-        Err(bad_usage("`hako npm` needs one of its subcommands"))
-    }),
+    subcommand("npm", "Look things up in npm's registry", &[], |_, _| needs_more("npm")),
     subcommand("npm search WORD...", "Print the packages that match", web::LIMIT_FLAGS, web::npm_search),
     subcommand("npm docs PACKAGE", "Print a package's README", &[], web::npm_docs),
+    subcommand("skill", "Manage skills", &[], |_, _| needs_more("skill")),
+    subcommand("skill list", "List the skills", &[TRUST], |given, out| skill("list", given, out)),
+    subcommand("skill search WORD...", "List those that have these words", &[TRUST], |given, out| {
+        skill("search", given, out)
+    }),
+    subcommand("skill doc SKILL", "Print one", &[TRUST], |given, out| skill("doc", given, out)),
+    subcommand("skill load SKILL", "The same, for a pipe into hako -p", &[TRUST], |given, out| {
+        skill("load", given, out)
+    }),
+    subcommand("skill install SOURCE", "Install from a path, a URL or OWNER/REPO", &[TRUST], |given, out| {
+        skill("install", given, out)
+    }),
+    subcommand("skill uninstall SKILL", "Delete one of yours", &[TRUST], |given, out| {
+        skill("uninstall", given, out)
+    }),
+    subcommand("skill validate PATH", "Check one against the specification", &[TRUST], |given, out| {
+        skill("validate", given, out)
+    }),
+    subcommand("plugin", "Manage plugins", &[], |_, _| needs_more("plugin")),
+    subcommand(
+        "plugin list",
+        "Show the plugins, and all that they declare",
+        &[TRUST],
+        extensions::list_plugins,
+    ),
+    subcommand("plugin new PLUGIN", "Start one of your own", &[], extensions::new_plugin),
+    subcommand(
+        "plugin install SOURCE",
+        "Install from a path, a URL or OWNER/REPO",
+        &[],
+        extensions::install_plugin,
+    ),
+    subcommand("plugin update [PLUGIN]", "Pull one, or all", &[], extensions::update_plugins),
+    subcommand("plugin remove PLUGIN", "Delete one", &[], extensions::remove_plugin),
     subcommand("eval [TASK...]", "Score a model on small tasks", eval::FLAGS, eval::eval),
     subcommand(
         "gguf2mlf IN OUT.mlf2",

@@ -2,16 +2,16 @@
 
 use std::{env::consts, fmt, num::NonZero, path::Path, thread};
 
-use anyhow::{Context as _, Result, bail};
+use anyhow::{Context as _, Result};
 use hako_engine::Cpu;
 
 use super::{Context, Response, on_or_off, say_lines};
 use crate::{
     config::{ProviderKind, Settings, Vendor, variable},
-    event::human_size,
+    event::{Warnings, human_size},
     git, machine,
     models::{Store, catalogue},
-    provider::{Provider, Remote, local},
+    provider::{Provider, Remote, embedding, local},
 };
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -80,7 +80,7 @@ pub fn findings(settings: &Settings, folder: &Path, calls: bool) -> Vec<Finding>
             ProviderKind::Remote(vendor) => remote_model(vendor, &cheap, calls),
         }
     }));
-    findings.extend(settings.embedding().filter(|_| calls).as_ref().map(embedding_model));
+    findings.extend(settings.embedding().filter(|_| calls).map(|_| embedding_model(settings)));
     findings.extend([key(settings), git(folder)]);
     findings
 }
@@ -145,12 +145,9 @@ fn remote_model(vendor: &'static Vendor, settings: &Settings, calls: bool) -> Fi
 
 fn embedding_model(settings: &Settings) -> Finding {
     let reach = || {
-        let ProviderKind::Remote(vendor) = settings.provider else {
-            bail!("the built-in engine makes no embeddings")
-        };
-        let remote = Remote::new(vendor, settings)?;
-        let vectors = remote.embed(&["one", "two"], &mut |_| {})?;
-        Ok(format!("{}, with {} dimensions", remote.traits().name, vectors[0].len()))
+        let embedder = embedding::embedder(settings)?.context("it is not set")?;
+        let vectors = embedder.embed(&["one", "two"], &mut Warnings::default())?;
+        anyhow::Ok(format!("{}, with {} dimensions", embedder.model(), vectors[0].len()))
     };
     let fix = "set embedding_model to PROVIDER/MODEL";
     reach().map_or_else(

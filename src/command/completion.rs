@@ -13,15 +13,20 @@ use crate::{
 };
 
 /// For the end of `line`, in the project at `root`. A folder with more than `most_entries` offers nothing.
-pub fn complete(line: &str, root: &Path, most_entries: usize) -> Completions {
+pub fn complete(line: &str, root: &Path, own_names: &[String], most_entries: usize) -> Completions {
     let word = line.rsplit(|c: char| c.is_whitespace() || "\"'`(=".contains(c)).next().unwrap_or_default();
+    let word = word.trim_prefix('@');
     let start = line.len() - word.len();
     let Some((prefix, rest)) = line.split_at_checked(1).filter(|(prefix, _)| [":", "/"].contains(prefix))
     else {
         return paths(line, start, root, most_entries);
     };
     let offered: Vec<String> = match rest.split_once(' ').map(|(name, given)| (Command::named(name), given)) {
-        None => Command::all().map(|command| format!("{prefix}{}", command.name())).collect(),
+        None => {
+            let names =
+                Command::all().map(|command| command.name().to_owned()).chain(own_names.iter().cloned());
+            names.map(|name| format!("{prefix}{name}")).collect()
+        }
         Some((Some(command), given)) if given.trim_start() == word => arguments(command, root),
         Some((Some(command), given)) if command.argument.contains('=') && !line[..start].ends_with('=') => {
             let specs = SPECS.iter().filter(|spec| given.split_whitespace().next() == Some(spec.name));

@@ -3,29 +3,18 @@
 use anyhow::{Context as _, Result, bail, ensure};
 
 use super::{Context, Response, Usage, one_line, say, say_lines};
-use crate::{
-    agent::Agent,
-    library::{self, KnownError, Library, Scope},
-    provider::embedding::embedder_or_warning,
-};
+use crate::library::{self, KnownError, Library};
 
 const MAX_SECTIONS: usize = 10;
 const MAX_ERRORS: usize = 5;
 const NO_ERRORS: &str = "No errors are known. Keep one with `:errors add MESSAGE => SOLUTION`.";
 
-/// The packages whose docs come first.
-fn packages(_: &Agent) -> Vec<(String, Option<String>)> {
-    Vec::new()
-}
-
-pub fn find(Context { agent, settings, front, .. }: Context, query: &str) -> Result<Response> {
+pub fn find(Context { agent, front, .. }: Context, query: &str) -> Result<Response> {
     ensure!(!query.is_empty(), Usage);
-    let Some(library) = Library::existing()? else {
+    if Library::existing()?.is_none() {
         return say("The library is empty; see `hako import --help`.");
-    };
-    let (scope, embedder) =
-        (Scope { packages: &packages(agent), only_those: false }, embedder_or_warning(settings, front));
-    let found = library.search(query, &scope, embedder.as_deref(), MAX_SECTIONS, front)?;
+    }
+    let found = agent.find_docs(query, false, MAX_SECTIONS, front)?;
     say_lines(found.iter().map(|section| section.label()), "No section matches.")
 }
 

@@ -4,12 +4,16 @@ mod changes;
 pub mod check;
 mod code;
 pub mod completion;
+mod context;
+mod guidance;
 mod library;
 mod listing;
+mod own;
 mod permissions;
 mod providers;
 mod sessions;
 mod settings;
+pub mod skills;
 mod table;
 mod tools;
 
@@ -18,6 +22,7 @@ use std::path::Path;
 use anyhow::{Result, anyhow};
 
 pub use listing::model_listing;
+pub use own::OwnNames;
 pub use sessions::take_up;
 use table::Command;
 
@@ -54,11 +59,13 @@ enum Line<'a> {
     Message,
     Shell(&'a str),
     Command(&'static Command, &'a str),
+    /// One of the user's own.
+    Own(String, &'a str),
     Unknown(&'a str),
 }
 
 impl<'a> Line<'a> {
-    fn read(line: &'a str) -> Self {
+    fn read(line: &'a str, own_names: &[String]) -> Self {
         // `![` opens an image in markdown.
         if let Some(command) = line.strip_prefix('!').filter(|rest| !rest.starts_with('[')) {
             return Self::Shell(command.trim());
@@ -66,31 +73,42 @@ impl<'a> Line<'a> {
         let Some(rest) = line.strip_prefix([':', '/']) else { return Self::Message };
         let (name, argument) = rest.split_once(char::is_whitespace).unwrap_or((rest, ""));
         let (command, is_alone) = (Command::named(name), argument.is_empty());
-        let is_path = || match (command, Path::new(&line[..=name.len()]).exists()) {
-            (Some(_), exists) => exists && !is_alone,
-            (None, exists) => {
+        let own = own_names.iter().find(|own| **own == name.to_lowercase());
+        let is_path = || match (command.is_some() || own.is_some(), Path::new(&line[..=name.len()]).exists())
+        {
+            (true, exists) => exists && !is_alone,
+            (false, exists) => {
                 exists || name.contains(['/', '.']) || (!is_alone && Command::nearest(name).0 > 1)
             }
         };
         match command {
             _ if line.starts_with('/') && is_path() => Self::Message,
             Some(command) => Self::Command(command, argument.trim()),
-            None => Self::Unknown(name),
+            None => own.map_or(Self::Unknown(name), |own| Self::Own(own.clone(), argument.trim())),
         }
     }
 }
 
-pub fn is_command(line: &str) -> bool {
-    !matches!(Line::read(line), Line::Message)
+pub fn is_command(line: &str, own_names: &[String]) -> bool {
+    !matches!(Line::read(line, own_names), Line::Message)
 }
 
 /// People type a key after `:login`, although it is not taken there.
 pub fn may_hold_a_key(line: &str) -> bool {
-    matches!(Line::read(line), Line::Command(command, _) if command.name() == providers::LOGIN)
+    matches!(Line::read(line, &[]), Line::Command(command, _) if command.name() == providers::LOGIN)
 }
 
 pub fn dispatch(line: &str, context: Context) -> Result<Response> {
-    match Line::read(line) {
+    if line.starts_with([':', '/']) {
+        context.agent.catch_up(context.front);
+    }
+    let own: Vec<_> = own::all(context.agent).cloned().collect();
+    match Line::read(line, &own.iter().map(|own| own.name.clone()).collect::<Vec<_>>()) {
+        Line::Own(name, argument) => own::run(
+            context,
+            own.into_iter().find(|own| own.name == name).expect("it was just found"),
+            argument,
+        ),
         Line::Message => Ok(Response::Send(line.into())),
         Line::Shell(command) => tools::shell(context, command),
         Line::Command(command, argument) => {

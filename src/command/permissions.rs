@@ -18,6 +18,7 @@ pub fn trust(Context { agent, at_launch, front, .. }: Context, argument: &str) -
     if argument == "revoke" {
         trust::revoke(&folder)?;
         agent.permissions.trusted = false;
+        agent.reload(front);
         return say("This folder is no longer trusted.");
     }
     ensure!(argument.is_empty(), Usage);
@@ -34,6 +35,7 @@ pub fn trust(Context { agent, at_launch, front, .. }: Context, argument: &str) -
     }
     trust::grant(&folder)?;
     agent.permissions.trusted = true;
+    agent.reload(front);
     say("This folder is trusted.")
 }
 

@@ -3,8 +3,8 @@
 use anyhow::Result;
 
 use super::{
-    Context, Response, changes, check, code, library, permissions, providers, say_lines, sessions, settings,
-    tools,
+    Context, Response, changes, check, code, context, guidance, library, one_line, own, permissions,
+    providers, say_lines, sessions, settings, skills, tools,
 };
 
 pub struct Command {
@@ -48,14 +48,6 @@ const GROUPS: &[(&str, &[Command])] = &[
             command("discard", "[FILE]", "Drop staged changes", changes::discard),
             command("commit", "[MESSAGE]", "Commit hako's changes, and only those", changes::commit),
             command("autocommit", "[on|off]", "Commit after each turn, for this run", changes::autocommit),
-        ],
-    ),
-    (
-        "Code and docs",
-        &[
-            command("find-code", "TEXT", "Find definitions by a symbol or plain words", code::find),
-            command("docs-find", "TEXT", "Search the library", library::find),
-            command("errors", "[add|import|find|rm] ...", "List, keep or find known errors", library::errors),
         ],
     ),
     (
@@ -129,6 +121,46 @@ const GROUPS: &[(&str, &[Command])] = &[
         ],
     ),
     (
+        "Context",
+        &[
+            command("add", "PATH...", "Add files, globs, FILE:10-20, images or sources", context::add),
+            command("drop", "[PART...]", "Drop them, or all that you added", context::drop),
+            command("context", "", "List each part of the prompt with its tokens", context::show),
+            command("find-code", "TEXT", "Find definitions by a symbol or plain words", code::find),
+        ],
+    ),
+    (
+        "The library",
+        &[
+            command("docs-find", "TEXT", "Search the library", library::find),
+            command("docs-add", "N...|TEXT", "Add those sections, or the best for TEXT", context::add_docs),
+            command("docs-drop", "[N...|TEXT]", "Drop those docs, or all", context::drop_docs),
+            command(
+                "docs-guess",
+                "[TEXT]",
+                "Add what bears on TEXT or the last request",
+                context::guess_docs,
+            ),
+            command("auto-docs", "[on|off]", "Attach that to each request, for this run", context::auto_docs),
+            command("errors", "[add|import|find|rm]", "List, keep or find known errors", library::errors),
+        ],
+    ),
+    (
+        "Guidance",
+        &[
+            command("stack", "", "Show the languages and dependencies", guidance::stack),
+            command("modes", "", "List the modes", guidance::modes),
+            command("mode", "[off] MODE", "Switch one on or off for this session", guidance::mode),
+            command("rules", "", "List the rules, and when each applies", guidance::rules),
+            command("gen-rule", "TEXT", "Draft a rule, and save it if you agree", guidance::generate_rule),
+            command("guides-gen", "", "Write AGENTS.md", guidance::generate_guide),
+            command("guides-update", "", "Rewrite hako's stretch of the guide", guidance::update_guide),
+            command("docs-gen", "[TOPIC]", "Write a page on TOPIC, or on the API", guidance::generate_docs),
+            command("skills", "[reload|search|doc]", "List, search or show the skills", skills::in_session),
+            command("skill", "install|uninstall|load|validate", "Do that with one", skills::in_session),
+        ],
+    ),
+    (
         "Settings",
         &[
             command("think", "[on|off]", "Let a local model think first, for this run", settings::think),
@@ -171,12 +203,16 @@ impl Command {
     }
 }
 
-fn help(_: Context, _: &str) -> Result<Response> {
+fn help(context: Context, _: &str) -> Result<Response> {
+    let row = |usage: String, help: &str| format!(" {usage:30} {help}");
+    let own = own::all(context.agent).map(|own| row(format!(":{}", own.name), &one_line(&own.description)));
+    let mut own = own.peekable();
+    let title = own.peek().map(|_| "Your own".into());
     let group = |(title, commands): &'static (&str, &[Command])| {
-        let rows = commands.iter().map(|command| format!(" {:31}{}", command.usage(), command.help));
+        let rows = commands.iter().map(|command| row(command.usage(), command.help));
         [title.to_string()].into_iter().chain(rows)
     };
-    say_lines(GROUPS.iter().flat_map(group).chain([BESIDES.into()]), "")
+    say_lines(GROUPS.iter().flat_map(group).chain(title).chain(own).chain([BESIDES.into()]), "")
 }
 
 #[cfg(test)]

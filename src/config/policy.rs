@@ -19,6 +19,8 @@ pub struct Policy {
     /// When off, changes are staged.
     pub autowrite: bool,
     pub autocommit: bool,
+    /// Sections of the library are attached to the requests that they bear on.
+    pub auto_docs: bool,
     pub max_steps: usize,
     pub tools: bool,
     /// Small talk gets no tool calls.
@@ -74,6 +76,7 @@ impl Default for Policy {
             sandbox_writable: Vec::new(),
             autowrite: true,
             autocommit: false,
+            auto_docs: false,
             max_steps: 50,
             tools: true,
             tool_gate: true,
@@ -98,6 +101,7 @@ impl Policy {
             "sandbox.writable" => self.sandbox_writable.extend_from_slice(value.list()?),
             "ai_autowrite" => self.autowrite = value.switch()?,
             "git.autocommit" => self.autocommit = value.switch()?,
+            "auto.docs" => self.auto_docs = value.switch()?,
             "max_steps" => self.max_steps = count(value.text()?)?,
             "ai_tools_enabled" => self.tools = value.switch()?,
             "ai_tool_gate" => self.tool_gate = value.switch()?,
@@ -119,6 +123,7 @@ impl Policy {
             || (!self.sandbox && earlier.sandbox)
             || (self.sandbox_network && !earlier.sandbox_network)
             || (self.autowrite && !earlier.autowrite)
+            || (self.auto_docs && !earlier.auto_docs)
             || (self.tools && !earlier.tools)
             || earlier.max_cost.is_some_and(|most| self.max_cost > Some(most))
     }

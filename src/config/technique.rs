@@ -14,9 +14,10 @@ pub enum Technique {
     Steps,
     Excerpts,
     Plans,
+    Map,
 }
 
-const NAMES: [(&str, Technique); 8] = [
+const NAMES: [(&str, Technique); 9] = [
     ("constraints", Technique::Constraints),
     ("forced-text", Technique::ForcedText),
     ("drafts", Technique::Drafts),
@@ -25,6 +26,7 @@ const NAMES: [(&str, Technique); 8] = [
     ("steps", Technique::Steps),
     ("excerpts", Technique::Excerpts),
     ("plans", Technique::Plans),
+    ("map", Technique::Map),
 ];
 
 impl FromStr for Technique {

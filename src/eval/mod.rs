@@ -14,7 +14,7 @@ use crate::{
     agent::{Agent, setup},
     config::{Policy, Settings},
     event::{Event, Frontend, Usage},
-    interrupt,
+    interrupt, map,
     permit::{Permissions, seal},
     process::{self, Job, Until},
     session::Session,
@@ -82,6 +82,7 @@ impl<'a> Evaluation<'a> {
         });
         let time = began.elapsed();
         seal::discard_all(folder);
+        map::discard(folder);
         interrupt::check()?;
         let failure = match answer {
             None => Some(format!("it took more than {} s", self.time_limit.as_secs())),
@@ -94,7 +95,8 @@ impl<'a> Evaluation<'a> {
         Ok(Attempt { name: task.name.clone(), set: task.set, failure, time, usage: front.usage })
     }
 
-    /// As `hako --trust --yes -p` would, but with the default permissions and no trace in the user's sessions.
+    /// As `hako --trust --yes -p` would, but with the default permissions, none of the user's guides or plugins,
+    /// and no trace in the user's sessions.
     fn ask_hako(
         &self,
         settings: &Settings,
@@ -106,8 +108,11 @@ impl<'a> Evaluation<'a> {
         let policy = Policy { think, tool_mode, max_cost, ..Policy::default() };
         let permissions = Permissions { trusted: true, yes: true, policy, log: Vec::new() };
         let session = Session::stored_in(self.scratch.path(), folder);
-        Agent::new(setup::connect(settings, front)?, Workspace::new(folder)?, permissions, session)
-            .turn(&task.request, front)
+        let mut agent =
+            Agent::new(setup::connect(settings, front)?, Workspace::new(folder)?, permissions, session);
+        agent.at_launch.without = settings.without.clone();
+        agent.settle(None, front);
+        agent.turn(&task.request, front)
     }
 }
 

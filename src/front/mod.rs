@@ -1,5 +1,6 @@
 //! The ways of talking to the agent. Each only translates.
 
+pub mod embedded;
 pub mod oneshot;
 pub mod repl;
 pub mod wizard;
@@ -15,8 +16,10 @@ use crate::{
     },
     command,
     config::{Level, Settings},
+    context,
     event::{Event, Frontend},
     permit::{Permissions, trust},
+    plugin,
     session::{
         Session,
         store::{self, Listed},
@@ -38,6 +41,8 @@ pub struct Launch {
     pub yes: bool,
     pub level: Option<Level>,
     pub no_sandbox: bool,
+    pub auto_docs: bool,
+    pub exposes: bool,
     pub resume: Resume,
     pub compact: bool,
     pub animation: Option<&'static str>,
@@ -79,6 +84,7 @@ impl Launch {
         settings.context = self.context.or(settings.context);
         settings.policy.level = self.level.unwrap_or(settings.policy.level);
         settings.policy.max_cost = self.max_cost.or(settings.policy.max_cost);
+        settings.policy.auto_docs |= self.auto_docs;
         settings.policy.sandbox &= !self.no_sandbox;
         Ok(())
     }
@@ -91,10 +97,10 @@ impl Launch {
         let mut settings = self.settings(trusted.then_some(folder), terminal)?;
         terminal.set_look(settings.look);
         wizard::first_run(&mut settings, terminal)?;
-        if !trusted
-            && terminal
-                .confirm(&format!("Trust {}? hako can then read and change its files.", folder.display()))?
-        {
+        let plugins = if folder.join(plugin::FOLDER).exists() { ", and will run its plugins" } else { "" };
+        let question =
+            format!("Trust {}? hako can then read and change its files{plugins}.", folder.display());
+        if !trusted && terminal.confirm(&question)? {
             trust::grant(folder)?;
             trusted = true;
             self.refine(&mut settings, Some(folder), terminal)?;
@@ -118,6 +124,7 @@ impl Launch {
             session: Session::new(folder)?,
             earlier,
             must_resume: !matches!(self.resume, Resume::Fresh),
+            exposes: self.exposes,
             workspace,
             settings,
         })
@@ -134,6 +141,7 @@ struct Plan {
     session: Session,
     earlier: Option<Listed>,
     must_resume: bool,
+    exposes: bool,
 }
 
 impl Plan {
@@ -149,7 +157,7 @@ impl Plan {
             ));
         }
         let mut agent = Agent::new(provider, self.workspace, self.permissions, self.session);
-        agent.cheap_model = self.settings.cheap();
+        agent.at_launch = self.settings.clone();
         match self.earlier.map(|listed| command::take_up(&mut agent, listed, front)) {
             Some(Ok(report)) if !agent.session().history.turns.is_empty() => {
                 front.show(Event::Notice(&report))
@@ -162,6 +170,11 @@ impl Plan {
                 )));
             }
             _ => {}
+        }
+        agent.settle(Some(context::home()?), front);
+        if self.exposes {
+            let file = agent.expose(front)?;
+            front.show(Event::Notice(&format!("the context is in {file}")));
         }
         Ok((agent, self.settings))
     }

@@ -13,6 +13,7 @@ pub fn run(launch: &Launch, request: &str, terminal: &mut Terminal) -> Result<()
     terminal.prose = if watched { Prose::Stdout } else { Prose::Stderr };
     let (mut agent, _) = launch.plan(terminal)?.start(terminal)?;
     if terminal.input.is_awaited() {
+        agent.catch_up(terminal);
         agent.prepare("");
     }
     agent.material = terminal.input.piped()?;

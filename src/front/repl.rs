@@ -3,6 +3,7 @@
 use std::{
     env,
     ops::ControlFlow::{self, Break, Continue},
+    sync::Arc,
     time::{Duration, Instant},
 };
 
@@ -11,7 +12,7 @@ use anyhow::Result;
 use super::{Launch, Plan};
 use crate::{
     agent::Agent,
-    command::{self, Context, Response, completion},
+    command::{self, Context, OwnNames, Response, completion},
     config::Settings,
     event::{Event, Frontend, human_count, human_time},
     interrupt,
@@ -24,20 +25,23 @@ struct Repl<'a> {
     at_launch: Settings,
     terminal: &'a mut Terminal,
     last_turn: Option<Duration>,
+    own_names: OwnNames,
 }
 
 pub fn run(launch: &Launch, terminal: &mut Terminal) -> Result<()> {
-    terminal.is_command = command::is_command;
+    let own_names = OwnNames::default();
+    let names = own_names.clone();
+    terminal.is_command = Arc::new(move |line| command::is_command(line, &names.get()));
     terminal.may_hold_a_key = command::may_hold_a_key;
     terminal.take_keyboard()?;
     let plan = launch.plan(terminal)?;
-    open_prompt(&plan, terminal);
+    open_prompt(&plan, own_names.clone(), terminal);
     // The user can type while the model loads.
     let (agent, settings) = plan.start(terminal)?;
-    Repl { agent, at_launch: settings.clone(), settings, terminal, last_turn: None }.run()
+    Repl { agent, at_launch: settings.clone(), settings, terminal, last_turn: None, own_names }.run()
 }
 
-fn open_prompt(plan: &Plan, terminal: &mut Terminal) {
+fn open_prompt(plan: &Plan, own_names: OwnNames, terminal: &mut Terminal) {
     let (root, model) = (plan.workspace.root().to_owned(), plan.model.name());
     let in_home =
         env::home_dir().and_then(|home| Some(format!("~/{}", root.strip_prefix(home).ok()?.display())));
@@ -49,7 +53,9 @@ fn open_prompt(plan: &Plan, terminal: &mut Terminal) {
         session: plan.session_id().into(),
     };
     let status = Status { level: plan.settings.policy.level, model, figures: Vec::new() };
-    let completer = Box::new(move |line: &str, most_entries| completion::complete(line, &root, most_entries));
+    let completer = Box::new(move |line: &str, most_entries| {
+        completion::complete(line, &root, &own_names.get(), most_entries)
+    });
     terminal.open_prompt(&banner, plan.settings.look.compact, status, completer);
 }
 
@@ -57,6 +63,8 @@ impl Repl<'_> {
     fn run(&mut self) -> Result<()> {
         let mut was_interrupted = false;
         loop {
+            self.agent.catch_up(self.terminal);
+            self.own_names.follow(&self.agent);
             if self.terminal.has_keyboard() {
                 self.terminal.set_status(self.status());
             }
@@ -67,14 +75,19 @@ impl Repl<'_> {
             let mut prepared = String::new();
             let mut watch = |draft: Option<&str>| {
                 let Some(draft) = draft else { return self.agent.provider.rest() };
-                let message = if command::is_command(draft.trim()) { "" } else { draft.trim_start() };
+                let message = if command::is_command(draft.trim(), &self.own_names.get()) {
+                    ""
+                } else {
+                    draft.trim_start()
+                };
                 let whole_words = message.trim_end_matches(|c: char| c.is_ascii_graphic());
                 if whole_words != prepared {
                     self.agent.prepare(whole_words);
                     prepared = whole_words.into();
                 }
             };
-            let line = match self.terminal.read_request(&mut watch) {
+            let has_news = self.agent.watch_exposed();
+            let line = match self.terminal.read_request(&mut watch, has_news.as_ref().map(|look| look as _)) {
                 Ok(Some(line)) => line,
                 Ok(None) => return Ok(()),
                 Err(_) if self.terminal.has_user() && interrupt::take() => {

@@ -13,9 +13,12 @@ use std::{
 use anyhow::{Context, Result, ensure};
 
 pub use commit::Draft;
-pub use remote::clone;
+pub use remote::{address, clone, has_origin, init, name, pull};
 
-use crate::process;
+use crate::{
+    process,
+    workspace::{MAX_FILE_BYTES, disk, resolve, text::plain},
+};
 
 /// Runs git in one folder, on the repository's own index or another.
 #[derive(Clone, Copy)]
@@ -74,4 +77,16 @@ pub fn control_paths(folder: &Path) -> Vec<PathBuf> {
     paths.dedup();
     paths.extend(git.path(&["--git-path", "hooks"]));
     paths
+}
+
+/// Keeps files out of `git status` without touching any that is tracked. Outside a repository it does nothing.
+pub fn exclude(folder: &Path, pattern: &str) -> Result<()> {
+    let Ok(path) = (Git { folder, index: None }).path(&["--git-path", "info/exclude"]) else { return Ok(()) };
+    let (path, mut rules) = (resolve(&path)?, disk::read_if_any(&path, MAX_FILE_BYTES)?.unwrap_or_default());
+    if !plain(&rules).lines().any(|line| line == pattern) {
+        rules.extend(rules.last().is_some_and(|&last| last != b'\n').then_some(b'\n'));
+        rules.extend(format!("{pattern}\n").bytes());
+        disk::replace(&path, &rules).with_context(|| path.display().to_string())?;
+    }
+    Ok(())
 }

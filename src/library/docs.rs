@@ -10,11 +10,11 @@ use super::{
     Embedder, Fetched, Library,
     index::Indexer,
     source::{self, Package},
-    split, text, version,
+    split, text,
 };
 use crate::{
     event::{Event, Frontend, Unit},
-    interrupt,
+    interrupt, version,
 };
 
 #[derive(Clone, Debug)]

@@ -15,13 +15,12 @@ mod terms;
 mod tests;
 mod text;
 mod vectors;
-mod version;
 mod web;
 
 pub use docs::Section;
 pub use errors::KnownError;
 pub use scope::Scope;
-pub use source::{Document, Fetched, fetch, is_remote, npm_readme, npm_search};
+pub use source::{Document, Fetched, fetch, is_package, is_remote, npm_readme, npm_search};
 pub use store::Library;
 pub use vectors::Embedder;
 pub use web::{Stories, read_page, read_page_at_origin, stories};

@@ -1,6 +1,6 @@
 //! Which docs suit a project.
 
-use super::version;
+use crate::version::{self, is_same_package, split_version};
 
 #[derive(Clone, Copy, Default)]
 pub struct Scope<'a> {
@@ -40,15 +40,4 @@ impl Scope<'_> {
             _ => Fit::LeftOut,
         }
     }
-}
-
-/// `@types/node@22` is `@types/node` and `22`. The version may be empty.
-pub fn split_version(package: &str) -> (&str, &str) {
-    package.rsplit_once('@').filter(|(name, _)| !name.is_empty()).unwrap_or((package, ""))
-}
-
-/// Registries take `Serde_JSON` for `serde-json`.
-pub fn is_same_package(a: &str, b: &str) -> bool {
-    let usual = |byte: u8| if matches!(byte, b'_' | b'.') { b'-' } else { byte.to_ascii_lowercase() };
-    a.len() == b.len() && a.bytes().map(usual).eq(b.bytes().map(usual))
 }

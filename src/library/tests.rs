@@ -35,7 +35,7 @@ fn a_scope_prefers_the_projects_versions_and_leaves_out_the_others() {
         ("react@17.0.0 axum@0.6.0", false, "react", "notes serde_json@1 vue@3"),
     ] {
         let package = |package| {
-            let (name, version) = scope::split_version(package);
+            let (name, version) = crate::version::split_version(package);
             (name.to_owned(), (!version.is_empty()).then(|| version.to_owned()))
         };
         let scope = Scope { packages: &packages.split(' ').map(package).collect::<Vec<_>>(), only_those };

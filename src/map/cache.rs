@@ -19,7 +19,7 @@ const VERSION: u32 = 1;
 const LIFETIME: Duration = Duration::from_hours(30 * 24);
 
 fn path(root: &Path) -> Result<PathBuf> {
-    Ok(config::home()?.join("maps").join(disk::digest(root.as_os_str().as_bytes())))
+    Ok(config::home()?.join("cache/maps").join(disk::digest(root.as_os_str().as_bytes())))
 }
 
 /// Another version's checksum is as wrong as a damaged file's.
@@ -45,4 +45,10 @@ pub fn store(root: &Path, files: &[File]) -> Result<()> {
         }
     }
     Ok(())
+}
+
+/// For a scratch project that is about to be removed.
+pub fn discard(root: &Path) {
+    let Ok(path) = path(root) else { return };
+    _ = fs::remove_file(&path).and_then(|()| fs::remove_dir(path.with_file_name("")));
 }

@@ -3,7 +3,6 @@
 use std::{
     collections::{HashMap, HashSet},
     fmt,
-    ops::RangeInclusive,
 };
 
 use super::{
@@ -20,12 +19,9 @@ const FOR_A_NAMESAKE: f32 = 0.95;
 pub struct Hit {
     /// Relative to the project.
     pub path: String,
-    pub name: String,
     pub signature: String,
     /// Of its name, from 1.
     pub line: usize,
-    /// The whole definition, with its attributes.
-    pub lines: RangeInclusive<usize>,
 }
 
 impl fmt::Display for Hit {
@@ -68,10 +64,8 @@ impl CodeMap {
         let distinct = found.filter(|(file, own)| given.insert((&file.path, &own.owner, &own.name)));
         let hit = |(file, own): (&File, &Definition)| Hit {
             path: file.path.clone(),
-            name: own.name.clone(),
             signature: own.signature.clone(),
             line: own.line,
-            lines: own.lines.clone(),
         };
         distinct.take(limit).map(hit).collect()
     }

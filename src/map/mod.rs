@@ -28,9 +28,9 @@ use std::{
 use anyhow::Result;
 use serde::Serialize;
 
+pub use cache::discard;
 use definition::Kind;
 use file::File;
-pub use find::Hit;
 pub use listing::Format;
 
 pub struct CodeMap {

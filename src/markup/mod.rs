@@ -1,10 +1,14 @@
 //! The structure of Markdown and org text. All of it takes text whose lines end in `\n`.
 
+pub mod fence;
+mod fields;
 pub mod org;
 
 use std::{ops::Range, path::Path};
 
 use pulldown_cmark::{Event, Options, Parser, Tag, TagEnd};
+
+pub use fields::Fields;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Markup {

@@ -22,6 +22,7 @@ pub enum Need<'a> {
     /// With the diff, which the user sees before being asked.
     Change(&'a Place, &'a str),
     Run(&'a str),
+    Browse(&'a str),
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -70,6 +71,7 @@ impl Need<'_> {
             Self::Read(place) => format!("read {}", place.name),
             Self::Change(place, _) => format!("change {}", place.name),
             Self::Run(line) => format!("run {line}"),
+            Self::Browse(address) => format!("read {address}"),
         }
     }
 }
@@ -99,12 +101,13 @@ impl Permissions {
             return Ok(Standing::Refused("this folder is not trusted".into()));
         } else if !self.policy.tools {
             return Ok(Standing::Refused("the user has switched the tools off".into()));
-        } else if self.policy.level == Level::ReadOnly && !matches!(need, Need::Read(_)) {
+        } else if self.policy.level == Level::ReadOnly && !matches!(need, Need::Read(_) | Need::Browse(_)) {
             return Ok(Standing::Refused("the user has set the level to read-only".into()));
         }
         let rules = Rules::load(workspace.root())?;
         let standing = match need {
             Need::Run(line) => self.for_command(line, &rules, workspace),
+            Need::Browse(_) => Standing::Ask("an address can carry your data to its server"),
             Need::Read(place) => concern(place, guarded::for_reading).map_or(Standing::Free, Standing::Ask),
             Need::Change(place, _) => {
                 let controls = || seal::controls(workspace.root(), &place.real).then_some(guarded::RUNS_CODE);

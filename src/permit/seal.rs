@@ -21,7 +21,7 @@ use crate::{
     config::{self, OWN_PATHS, PROJECT_FILE},
     event::Frontend,
     git, interrupt,
-    tool::guarded::HOOK_FILES,
+    tool::guarded::{HOOK_FILES, is_exposed_context},
     workspace::{MAX_FILE_BYTES, disk, resolve},
 };
 
@@ -210,5 +210,7 @@ fn fingerprints(project: &Path) -> Fingerprints {
         Some((name, Some(format!("{:o} {content}", file.mode()))))
     };
     let roots: BTreeSet<_> = roots(project).into_iter().collect();
-    roots.iter().flat_map(|root| files_under(root)).filter_map(fingerprint).collect()
+    // Nothing runs from that file, and hako itself rewrites it while commands run.
+    let files = roots.iter().flat_map(|root| files_under(root));
+    files.filter(|path| !is_exposed_context(path.trim_prefix(project))).filter_map(fingerprint).collect()
 }

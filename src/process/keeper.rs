@@ -9,7 +9,7 @@ use std::{
     io::{self, Read, Write},
     os::unix::process::CommandExt,
     path::PathBuf,
-    process::{self, Command, ExitCode, Stdio},
+    process::{self, Command, Stdio},
     thread,
     time::{Duration, Instant},
 };
@@ -59,14 +59,15 @@ pub fn instruct(mut line: impl Write, command: &Command, sandbox: Option<&Sandbo
     line.write_all((serde_json::to_string(&order)? + "\n").as_bytes())
 }
 
-pub fn main() -> ExitCode {
+/// Returns its exit code.
+pub fn main() -> i32 {
     let command = match start() {
         Ok(command) => command,
         Err(error) => {
             eprintln!("hako: {error:#}");
             // What a shell gives for a command that it cannot run.
             tell(126 << 8);
-            return ExitCode::FAILURE;
+            return 1;
         }
     };
     thread::spawn(move || {
@@ -85,7 +86,7 @@ pub fn main() -> ExitCode {
     last.into_iter().for_each(tell);
     // Where nothing is adopted, the group is all that there is to go by.
     _ = kill_process_group(command, Signal::KILL);
-    ExitCode::SUCCESS
+    0
 }
 
 fn tell(status: i32) {

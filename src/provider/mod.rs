@@ -83,6 +83,8 @@ pub struct Traits {
     pub reads_ahead: bool,
     /// Given where calls are to be constrained.
     pub call_syntax: Option<&'static CallSyntax>,
+    /// How long a code map is worth its reading time and cost.
+    pub map_tokens: usize,
     /// The help that the agent is to give a weak model.
     pub aids: Vec<Technique>,
 }

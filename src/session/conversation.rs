@@ -1,9 +1,12 @@
 //! The messages that a model is sent, worked out from a session's records.
 
-use std::ops::Range;
+use std::{ops::Range, sync::Arc};
 
-use super::record::{Keep, Record};
-use crate::message::{CallResult, Message, Reply};
+use super::{
+    part::{self, Given, Key, Part},
+    record::{Keep, Record},
+};
+use crate::message::{CallResult, Image, Message, Reply};
 
 /// A call's result until its real one is recorded, so that no crash can leave a call without one.
 const UNKNOWN: &str = "[interrupted, effect unknown; check before running it again]";
@@ -18,12 +21,27 @@ pub struct Conversation {
     requests: Vec<(usize, String)>,
     /// How many messages at the start stand for earlier ones.
     pub summary_length: usize,
+    /// The end of the system prompt.
+    pub head: String,
+    pub parts: Vec<Held>,
+    /// The places of the messages that gave them.
+    part_places: Vec<Range<usize>>,
+}
+
+/// A part in the latest state that the model was given.
+pub struct Held {
+    pub part: Part,
+    /// No diff has followed its text.
+    pub is_in_one_piece: bool,
 }
 
 impl Conversation {
     pub(super) fn add(&mut self, record: &Record) {
         match record {
-            Record::Request { prompt, text, .. } => {
+            Record::Part(given) => self.give(given, false),
+            Record::Request { prompt, text, parts, .. } => {
+                let is_first = self.messages.is_empty();
+                parts.iter().for_each(|given| self.give(given, is_first));
                 self.requests.push((self.messages.len(), prompt.clone()));
                 self.messages.push(Message::User(text.clone()));
             }
@@ -43,6 +61,35 @@ impl Conversation {
             Record::Summary { question, text, keep } => self.summarize(question, text, *keep),
             _ => {}
         }
+    }
+
+    pub fn held(&self, key: &Key) -> Option<&Held> {
+        self.parts.iter().find(|held| held.part.key == *key)
+    }
+
+    fn give(&mut self, given: &Given, is_first: bool) {
+        let earlier = self.parts.iter().position(|held| held.part.key == given.part.key);
+        if is_first && given.part.key.kind.is_standing() {
+            self.head += &part::head([&given.part]);
+        } else {
+            let start = self.messages.len();
+            self.messages.extend(given.messages(earlier.is_some()));
+            self.part_places.push(start..self.messages.len());
+        }
+        let held =
+            Held { part: given.part.clone(), is_in_one_piece: given.diff.is_none() || earlier.is_none() };
+        match earlier {
+            Some(at) => self.parts[at] = held,
+            None => self.parts.push(held),
+        }
+    }
+
+    /// The user's own images stay until they are dropped.
+    fn is_pinned(parts: &[Held], image: &Image) -> bool {
+        parts
+            .iter()
+            .filter_map(|held| held.part.image.as_ref())
+            .any(|own| Arc::ptr_eq(&own.data, &image.data))
     }
 
     fn answer(&mut self, result: &CallResult) {
@@ -96,7 +143,7 @@ impl Conversation {
         let kept = self.kept_places(keep);
         let has_output = |(at, message): (usize, &Message)| match message {
             Message::Results(results) => results.iter().any(is_long),
-            Message::Image(_) => !kept.contains(&at),
+            Message::Image(image) => !kept.contains(&at) && !Self::is_pinned(&self.parts, image),
             _ => false,
         };
         let has_attachments = |(at, prompt): &(usize, String)| {
@@ -114,7 +161,7 @@ impl Conversation {
                     let long = results.iter_mut().filter(|result| result.text.len() > WORTH_CLEARING);
                     long.for_each(|result| result.text = CLEARED.into());
                 }
-                Message::Image(image) if !kept.contains(&at) => {
+                Message::Image(image) if !kept.contains(&at) && !Self::is_pinned(&self.parts, image) => {
                     *message = Message::User(format!("[the image {} was cleared to make room]", image.name));
                 }
                 _ => {}
@@ -130,13 +177,20 @@ impl Conversation {
     }
 
     fn summarize(&mut self, question: &str, summary: &str, keep: Keep) {
-        let last_step = self.messages.split_off(self.older(keep).len());
+        // Every part is given afresh, in its latest state.
+        let (older, part_places) = (self.older(keep).len(), std::mem::take(&mut self.part_places));
+        let last_step = self.messages.split_off(older).into_iter().zip(older..);
+        let last_step = last_step.filter(|(_, at)| !part_places.iter().any(|places| places.contains(at)));
         let request = self.kept(keep).to_vec();
         let answer = Message::Assistant(Reply { text: summary.into(), ..Reply::default() });
-        self.messages = vec![Message::User(question.into()), answer];
+        self.parts.iter_mut().for_each(|held| held.is_in_one_piece = true);
+        let parts = self.parts.iter().map(|held| &held.part);
+        self.head = part::head(parts.clone());
+        self.messages = parts.filter(|part| !part.key.kind.is_standing()).flat_map(Part::messages).collect();
+        self.messages.extend([Message::User(question.into()), answer]);
         self.summary_length = self.messages.len();
         let prompt = self.requests.pop().filter(|_| !request.is_empty());
         self.requests = prompt.map(|(_, prompt)| (self.summary_length, prompt)).into_iter().collect();
-        self.messages.extend(request.into_iter().chain(last_step));
+        self.messages.extend(request.into_iter().chain(last_step.map(|(message, _)| message)));
     }
 }

@@ -1,8 +1,11 @@
 //! A session's turns and the changes made in them, worked out from its records.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 
-use super::record::{FileChange, Line, Record};
+use super::{
+    part::{Key, Pin},
+    record::{FileChange, Line, Record},
+};
 use crate::event::Usage;
 
 pub struct Turn {
@@ -22,6 +25,9 @@ pub struct History {
     pub unfinished: Option<FileChange>,
     pub last_number: u64,
     pub spent: Usage,
+    pub pins: Vec<Pin>,
+    /// What the user has dropped, and not added since.
+    pub dropped: HashSet<Key>,
 }
 
 /// Each file's changes in order. There are several only where someone else changed it in between.
@@ -87,6 +93,13 @@ impl History {
             Record::Undo => return self.undone.extend(take(&mut self.turns, turn)),
             Record::Redo => return self.turns.extend(take(&mut self.undone, turn)),
             Record::Withdrawn => return drop(take(&mut self.turns, turn)),
+            Record::Added(pin) => return self.pin(pin),
+            Record::LeftOut(key) => return self.strike(key),
+            Record::Dropped(key) => {
+                self.pins.retain(|pin| pin.key() != *key);
+                self.dropped.insert(key.clone());
+                return self.strike(key);
+            }
             Record::Reply(_) => self.undone.clear(),
             Record::Committed { paths, .. } => {
                 paths.iter().for_each(|path| drop(self.uncommitted.0.remove(path)))
@@ -111,6 +124,27 @@ impl History {
         } else if turn > 0 {
             self.last_number = self.last_number.max(turn);
             self.turns.push(Turn { number: turn, records: vec![record] });
+        }
+    }
+
+    fn pin(&mut self, pin: &Pin) {
+        let key = pin.key();
+        self.dropped.remove(&key);
+        match self.pins.iter_mut().find(|known| known.key() == key) {
+            Some(known) => known.clone_from(pin),
+            None => self.pins.push(pin.clone()),
+        }
+    }
+
+    /// Takes every state of a part out of the turns.
+    fn strike(&mut self, key: &Key) {
+        for turn in self.turns.iter_mut().chain(&mut self.undone) {
+            turn.records.retain_mut(|record| {
+                if let Record::Request { parts, .. } = record {
+                    parts.retain(|given| given.part.key != *key);
+                }
+                !matches!(record, Record::Part(given) if given.part.key == *key)
+            });
         }
     }
 

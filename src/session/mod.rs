@@ -4,6 +4,7 @@
 
 mod conversation;
 mod history;
+pub mod part;
 mod record;
 pub mod store;
 mod versions;
@@ -24,8 +25,7 @@ use crate::{
     workspace::{Place, Revision, Workspace, disk},
 };
 use conversation::Conversation;
-pub use history::Changes;
-use history::History;
+pub use history::{Changes, History};
 pub use record::{FileChange, Keep, Record};
 use record::{Line, Reader, VERSION};
 use store::Listed;
@@ -107,10 +107,10 @@ impl Session {
         self.trouble.take()
     }
 
-    pub fn begin_turn(&mut self, prompt: &str, input: &str, text: String) {
+    pub fn begin_turn(&mut self, prompt: &str, input: &str, text: String, parts: Vec<part::Given>) {
         self.record_for(
             self.history.last_number + 1,
-            Record::Request { prompt: prompt.into(), input: input.into(), text },
+            Record::Request { prompt: prompt.into(), input: input.into(), text, parts },
         );
     }
 
@@ -123,7 +123,10 @@ impl Session {
         let line = Line { record, turn, ts: now() };
         self.save(Some(&line));
         self.conversation.add(&line.record);
-        let rewrites = matches!(line.record, Record::Undo | Record::Redo | Record::Withdrawn);
+        let rewrites = matches!(
+            line.record,
+            Record::Undo | Record::Redo | Record::Withdrawn | Record::Dropped(_) | Record::LeftOut(_)
+        );
         self.history.add(line);
         if rewrites {
             self.rebuild_conversation();

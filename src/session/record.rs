@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::part::{Given, Key, Pin};
 use crate::{
     event::Usage,
     message::{CallResult, Image, Reply},
@@ -34,7 +35,16 @@ pub enum Record {
         #[serde(default, skip_serializing_if = "String::is_empty")]
         input: String,
         text: String,
+        /// These come before it.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        parts: Vec<Given>,
     },
+    /// In the middle of a turn.
+    Part(Given),
+    Added(Pin),
+    Dropped(Key),
+    /// A part no longer applies or fits, though the user did not drop it.
+    LeftOut(Key),
     Image(Image),
     Reply(Reply),
     Result(CallResult),
@@ -121,7 +131,10 @@ impl Reader {
         if let Ok(Original { role, content }) = serde_json::from_str(text) {
             self.original_turns += u64::from(role == "user" || self.original_turns == 0);
             let record = match role.as_str() {
-                "user" => Record::Request { prompt: content.clone(), input: String::new(), text: content },
+                "user" => {
+                    let (input, parts) = Default::default();
+                    Record::Request { prompt: content.clone(), input, text: content, parts }
+                }
                 _ => Record::Reply(Reply { text: content, ..Reply::default() }),
             };
             return vec![Line { record, turn: self.original_turns, ts: 0 }];

@@ -18,7 +18,7 @@ impl Versions {
         Self { folder, unsaved: HashMap::new() }
     }
 
-    pub(super) fn keep(&mut self, content: &[u8]) -> String {
+    pub fn keep(&mut self, content: &[u8]) -> String {
         let digest = disk::digest(content);
         let save = || {
             disk::make_private_folder(&self.folder)
@@ -30,7 +30,7 @@ impl Versions {
         digest
     }
 
-    fn content(&self, digest: &str) -> Result<Vec<u8>> {
+    pub fn content(&self, digest: &str) -> Result<Vec<u8>> {
         let saved = || {
             disk::read(&self.folder.join(digest), u64::MAX)
                 .ok()

@@ -17,6 +17,7 @@ mod tty;
 
 use std::{
     io::{self, IsTerminal, Write},
+    sync::Arc,
     time::Instant,
 };
 
@@ -61,7 +62,7 @@ pub struct Terminal {
     /// Raw replies are shown too.
     pub debugs: bool,
     /// Tells which lines, of those entered during a turn, are not for the model.
-    pub is_command: fn(&str) -> bool,
+    pub is_command: Arc<dyn Fn(&str) -> bool>,
     /// Tells which lines are kept out of the history.
     pub may_hold_a_key: fn(&str) -> bool,
     live: Option<Live>,
@@ -84,7 +85,7 @@ impl Terminal {
             input: Input::new(),
             prose: Prose::Stdout,
             debugs: false,
-            is_command: |_| true,
+            is_command: Arc::new(|_| true),
             may_hold_a_key: |_| false,
             live: is_capable.then(|| Live::start(palette).ok()).flatten(),
             plain: Plain::default(),

@@ -60,10 +60,14 @@ impl Terminal {
         });
     }
 
-    /// The user's next request, or `None` at the end of input. See [`Live::read_request`] for `watch`.
-    pub fn read_request(&mut self, watch: &mut dyn FnMut(Option<&str>)) -> Result<Option<String>> {
+    /// The user's next request, or `None` at the end of input. See [`Live::read_request`] for the rest.
+    pub fn read_request(
+        &mut self,
+        watch: &mut dyn FnMut(Option<&str>),
+        has_news: Option<&dyn Fn() -> bool>,
+    ) -> Result<Option<String>> {
         let Some(live) = self.keyboard() else { return self.read_plain_line(USER) };
-        Ok(live.read_request(watch).inspect(|line| self.remember(line)))
+        Ok(live.read_request(watch, has_news).inspect(|line| self.remember(line)))
     }
 
     /// Puts text before whatever is in the draft. Returns whether there is an editor to put it in.
@@ -77,7 +81,7 @@ impl Terminal {
 
     /// Commands, and whatever was entered after one, wait for the turn to end.
     pub(super) fn take_entered(&mut self) -> Vec<String> {
-        let (Some(live), is_command) = (self.keyboard(), self.is_command) else { return Vec::new() };
+        let (Some(live), is_command) = (self.keyboard(), &self.is_command) else { return Vec::new() };
         let lines = live.update(|scene| {
             let Some(prompt) = &mut scene.prompt else { return Vec::new() };
             let lines: Vec<_> =
@@ -92,6 +96,7 @@ impl Terminal {
     /// As in a shell, a line that starts with a space is not stored.
     fn remember(&mut self, line: &str) {
         if self.keeps_history
+            && !line.is_empty()
             && !line.starts_with(' ')
             && !(self.may_hold_a_key)(line.trim())
             && let Err(error) = history::store(line.trim())

@@ -42,20 +42,31 @@ pub fn for_changing(place: &Place) -> Option<&'static str> {
 }
 
 pub fn is_secret(place: &Place) -> bool {
-    let secret_name = |path: &Path| {
-        let name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
-        KEY_FILES.contains(&&*name)
-            || SECRET_EXTENSIONS.iter().any(|extension| name.ends_with(extension))
-            || (name.starts_with(".env.") && !TEMPLATES.contains(&&*name))
-    };
-    let is_hakos = OWN_PATHS.iter().any(|own| place.real.starts_with(own));
-    is_hakos || has_part(place, &SECRET_NAMES) || paths(place).any(secret_name)
+    OWN_PATHS.iter().any(|own| place.real.starts_with(own)) || paths(place).any(has_a_secret_name)
+}
+
+pub fn has_a_secret_name(path: &Path) -> bool {
+    let name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
+    KEY_FILES.contains(&&*name)
+        || SECRET_EXTENSIONS.iter().any(|extension| name.ends_with(extension))
+        || (name.starts_with(".env.") && !TEMPLATES.contains(&&*name))
+        || has_one_of(path, &SECRET_NAMES)
 }
 
 fn has_part(place: &Place, names: &[&str]) -> bool {
-    paths(place).flatten().any(|part| names.iter().any(|name| part.eq_ignore_ascii_case(name)))
+    paths(place).any(|path| has_one_of(path, names))
+}
+
+fn has_one_of(path: &Path, names: &[&str]) -> bool {
+    path.iter().any(|part| names.iter().any(|name| part.eq_ignore_ascii_case(name)))
 }
 
 fn paths(place: &Place) -> impl Iterator<Item = &Path> {
     [Path::new(&place.name)].into_iter().chain(place.link.as_deref())
+}
+
+/// The file of `--context-expose`, or an editor's copy of it, by its name in the project.
+pub fn is_exposed_context(name: &Path) -> bool {
+    let file = name.file_name().unwrap_or_default().to_string_lossy();
+    name.parent() == Some(".hako".as_ref()) && file.contains("context.") && file.contains(".org")
 }

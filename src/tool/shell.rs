@@ -164,6 +164,11 @@ pub fn succeeded(report: &str) -> bool {
     report.lines().last().is_some_and(|remarks| remarks.starts_with(&format!("[{SUCCESS}")))
 }
 
+/// Whether it ended otherwise. One that is still running has done neither.
+pub fn failed(report: &str) -> bool {
+    !succeeded(report) && !report.lines().last().is_some_and(|remarks| remarks.starts_with("[started"))
+}
+
 fn ending(job: &Job) -> String {
     match job.status.map(|status| (status.code(), status.signal())) {
         Some((Some(code), _)) => format!("exit {code}"),

@@ -7,7 +7,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail, ensure};
 use serde_json::{Map, Value, json};
 
-use super::{Action, Change, Look, aliases, shell};
+use super::{Action, Change, Look, Window, aliases, shell};
 use crate::{
     message::Call,
     workspace::{Place, Workspace},
@@ -28,19 +28,16 @@ pub struct Spec {
 pub const SPECS: &[Spec] = &[
     Spec {
         name: "read_file",
-        description: "Read a file, optionally limit lines from line offset",
+        description: "Read a file or URL, optionally limit lines from line offset",
         required: &["path"],
         optional: &[("offset", "integer"), ("limit", "integer")],
         action: |arguments| {
-            let place = arguments.path()?;
-            if let Some(Value::Array(range)) = arguments.take("view_range") {
-                let lines = range.into_iter().filter(|line| line.as_u64().is_some());
-                arguments.values.extend(["offset", "end_line"].map(String::from).into_iter().zip(lines));
+            let (path, window) = (arguments.text("path")?, arguments.window()?);
+            if ["http://", "https://"].iter().any(|scheme| path.starts_with(scheme)) {
+                return Ok(Action::Browse { address: path, window });
             }
-            let first_line = arguments.number("offset")?.unwrap_or(1);
-            let to_last = arguments.number("end_line")?.map(|last| last.saturating_sub(first_line) + 1);
-            let most_lines = arguments.number("limit")?.or(to_last).unwrap_or(usize::MAX);
-            let look = if place.real.is_dir() { Look::List } else { Look::Read { first_line, most_lines } };
+            let place = arguments.workspace.locate(&path)?;
+            let look = if place.real.is_dir() { Look::List } else { Look::Read(window) };
             Ok(Action::Look(place, look))
         },
     },
@@ -104,9 +101,24 @@ pub const SPECS: &[Spec] = &[
             })
         },
     },
+    Spec {
+        name: "read_skill",
+        description: "Read a skill, or a path in its folder",
+        required: &["skill"],
+        optional: &[("path", "string"), ("offset", "integer")],
+        action: |arguments| {
+            let file = arguments.values.contains_key("path").then(|| arguments.text("path")).transpose()?;
+            Ok(Action::Skill { name: arguments.text("skill")?, file, window: arguments.window()? })
+        },
+    },
 ];
 
 impl Spec {
+    pub fn offered(for_the_project: bool, for_skills: bool) -> &'static [Self] {
+        let skills_at = SPECS.len() - 1;
+        &SPECS[if for_the_project { 0 } else { skills_at }..skills_at + usize::from(for_skills)]
+    }
+
     /// Whether models call any tool by this name.
     pub fn exists(name: &str) -> bool {
         aliases::is_editor(name) || Self::named(name).is_some()
@@ -149,7 +161,10 @@ pub fn parse(call: &Call, workspace: &Workspace) -> Result<Action> {
         let action = (spec.action)(&mut arguments)?;
         // To pass over `append` or `cwd` would be to do something other than what was asked.
         if let Some((name, _)) = arguments.values.iter().find(|(_, value)| is_set(value)) {
-            ensure!(matches!(action, Action::Look(..)), "there is no parameter {name:?}");
+            ensure!(
+                matches!(action, Action::Look(..) | Action::Browse { .. } | Action::Skill { .. }),
+                "there is no parameter {name:?}"
+            );
         }
         Ok(action)
     };
@@ -218,6 +233,16 @@ impl<'a> Arguments<'a> {
             }
             (long, short) => long.or(short).map(|number| Duration::from_secs(number.div_ceil(1000) as u64)),
         })
+    }
+
+    fn window(&mut self) -> Result<Window> {
+        if let Some(Value::Array(range)) = self.take("view_range") {
+            let lines = range.into_iter().filter(|line| line.as_u64().is_some());
+            self.values.extend(["offset", "end_line"].map(String::from).into_iter().zip(lines));
+        }
+        let first_line = self.number("offset")?.unwrap_or(1);
+        let to_last = self.number("end_line")?.map(|last| last.saturating_sub(first_line) + 1);
+        Ok(Window { first_line, most_lines: self.number("limit")?.or(to_last).unwrap_or(usize::MAX) })
     }
 
     fn path(&mut self) -> Result<Place> {

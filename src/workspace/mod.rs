@@ -1,7 +1,9 @@
 //! The user's files. Nothing else in hako writes them.
 
 pub mod disk;
+pub mod package;
 mod seen;
+pub mod shelf;
 pub mod text;
 
 use std::{
@@ -103,10 +105,7 @@ impl Workspace {
 
     /// For a path that is known to hold no links.
     pub fn place(&self, real: PathBuf) -> Place {
-        let inside = real.strip_prefix(&self.root).ok();
-        let name = inside.unwrap_or(&real).to_string_lossy().into_owned();
-        let name = if name.is_empty() { ".".into() } else { name };
-        Place { name, in_project: inside.is_some(), real, link: None }
+        Place::within(&self.root, real)
     }
 
     /// The files in the project whose paths end with `name`.
@@ -140,6 +139,13 @@ impl Workspace {
 }
 
 impl Place {
+    pub fn within(root: &Path, real: PathBuf) -> Self {
+        let inside = real.strip_prefix(root).ok();
+        let name = inside.unwrap_or(&real).to_string_lossy().into_owned();
+        let name = if name.is_empty() { ".".into() } else { name };
+        Self { name, in_project: inside.is_some(), real, link: None }
+    }
+
     /// What is on the disk.
     pub fn stored(&self) -> io::Result<Option<Vec<u8>>> {
         disk::read_if_any(&self.real, MAX_FILE_BYTES)

@@ -97,6 +97,25 @@ pub fn counterparts(old: &[impl AsRef<str>], new: &[&str]) -> Vec<Option<usize>>
     compare(old, new).iter().flat_map(pairs).collect()
 }
 
+/// What has become of some lines of `old`, counted from 0.
+pub fn follow_lines(old: &str, lines: Range<usize>, new: &str) -> String {
+    let [old, new] = [old, new].map(|text| text.split_inclusive('\n').collect::<Vec<_>>());
+    let successors = |change: &DiffOp| {
+        let (was, is) = (change.old_range(), change.new_range());
+        let (first, end) = (was.start.max(lines.start), was.end.min(lines.end));
+        match change {
+            DiffOp::Equal { .. } if first < end => {
+                &new[is.start + first - was.start..is.start + end - was.start]
+            }
+            _ if first < end || (was.is_empty() && lines.start < was.start && was.start < lines.end) => {
+                &new[is]
+            }
+            _ => &[],
+        }
+    };
+    compare(&old, &new).iter().flat_map(successors).copied().collect()
+}
+
 /// The hunks of a unified diff.
 pub fn diff(before: &[u8], after: &[u8]) -> String {
     let (before, after) = (plain(before), plain(after));

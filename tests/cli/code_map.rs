@@ -222,7 +222,7 @@ fn names(sandbox: &Sandbox, path: &str) -> String {
 }
 
 fn cache(sandbox: &Sandbox) -> Option<PathBuf> {
-    Some(sandbox.path("~/.hako/maps").read_dir().ok()?.next()?.unwrap().path())
+    Some(sandbox.path("~/.hako/cache/maps").read_dir().ok()?.next()?.unwrap().path())
 }
 
 #[test]
@@ -295,9 +295,9 @@ fn the_cache_follows_every_change() {
         ("mkdir d; mv b.py d/e.py", "a.py:ten c.py:C d/e.py:two"),
         ("rm c.py", "a.py:ten d/e.py:two"),
         ("echo d > .gitignore", "a.py:ten"),
-        ("sed -i s/ten/bad/g ~/.hako/maps/*", "a.py:ten"),
-        ("truncate -s 20 ~/.hako/maps/*", "a.py:ten"),
-        ("truncate -s 0 ~/.hako/maps/*", "a.py:ten"),
+        ("sed -i s/ten/bad/g ~/.hako/cache/maps/*", "a.py:ten"),
+        ("truncate -s 20 ~/.hako/cache/maps/*", "a.py:ten"),
+        ("truncate -s 0 ~/.hako/cache/maps/*", "a.py:ten"),
         ("rm -r ~/.hako; touch ~/.hako", "a.py:ten"),
     ] {
         sandbox.sh(change);
@@ -309,9 +309,12 @@ fn the_cache_follows_every_change() {
 fn each_project_has_its_own_cache_until_it_is_long_unused() {
     let sandbox = project(&[("b-c/a.py", "A = 1"), ("b/c/a.py", "B = 1")]);
     assert_eq!([names(&sandbox, "b-c"), names(&sandbox, "b/c")], ["a.py:A", "a.py:B"]);
-    assert_eq!(sandbox.sh("ls ~/.hako/maps | wc -l; touch -d '40 days ago' ~/.hako/maps/*"), "2\n");
+    assert_eq!(
+        sandbox.sh("ls ~/.hako/cache/maps | wc -l; touch -d '40 days ago' ~/.hako/cache/maps/*"),
+        "2\n"
+    );
     names(&sandbox, ".");
-    assert_eq!(sandbox.sh("ls ~/.hako/maps | wc -l"), "1\n");
+    assert_eq!(sandbox.sh("ls ~/.hako/cache/maps | wc -l"), "1\n");
 }
 
 #[test]

@@ -163,7 +163,7 @@ fn tab_completes_and_ghost_text_suggests() {
     let sandbox = sandbox.with("TERM", "xterm-256color");
     let pty = prompt(&sandbox);
     for (keys, draft) in [
-        (":auto", ":auto|commit"),
+        (":autoc", ":autoc|ommit"),
         ("\t", ":autocommit |"),
         ("\x15/theme n\t", "/theme nord |"),
         ("\x15:provider mi\t", ":provider mi|\nmithraeum  mistral"),

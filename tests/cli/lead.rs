@@ -10,7 +10,7 @@ fn led(files: &[(&str, &str)]) -> Sandbox {
     let sandbox = Sandbox::new().traced();
     puppet::install_saying(
         &sandbox,
-        "edit_form = 'whole-file'\ntemperature = 0\nprompt_cache_mb = 0",
+        "edit_form = 'whole-file'\ntemperature = 0\nprompt_cache_mb = 0\nwithout = 'map'",
         "X = 1\n```",
     );
     files.iter().for_each(|(name, text)| sandbox.write(name, text));

@@ -104,6 +104,29 @@ fn stored_sessions_open() {
 }
 
 #[test]
+fn a_version_1_session_opens_with_its_parts() {
+    let (chat, sandbox) = Chat::playing([]);
+    let folder = sandbox.path("").canonicalize().unwrap();
+    let stored =
+        include_str!("fixtures/session-v1-parts.jsonl").replace("/project", folder.to_str().unwrap());
+    plant(&sandbox, "0002", &stored);
+    sandbox.write("AGENTS.md", "Be kind.\n");
+    sandbox.write("a.txt", "two\n");
+    let run = sandbox.feed(&["--trust", "--resume", "0002"], "next").ok();
+    assert!(!run.stderr.contains("damaged lines"));
+    let context = chat.context();
+    assert!(
+        context[0].ends_with("Instructions from AGENTS.md:\nBe kind.\n\nIn Go, indent with tabs."),
+        "{context:?}"
+    );
+    assert_eq!(context[1], "a.txt\n```text\none\n```\n\nDocumentation:\n```\nRefs\n```\n\nfirst");
+    assert!(
+        context[3].starts_with("a.txt has changed:\n```\n-one\n+two\n```\n\n")
+            && context[3].contains("go vet")
+    );
+}
+
+#[test]
 fn damage_costs_only_the_damaged_record() {
     let (chat, sandbox) = Chat::playing([("one", vec![read("f"), read("g")])]);
     sandbox.sh("echo F > f; echo G > g");

@@ -57,7 +57,7 @@ fn every_subcommand_has_its_own_help() {
         let words: Vec<_> =
             usage.split(' ').take_while(|word| word.starts_with(char::is_lowercase)).chain(["-h"]).collect();
         let help = sandbox.run(&words).ok().stdout;
-        assert!(help.starts_with(&format!("Usage:\n  hako {usage}")) && !help.contains("--trust"), "{help}");
+        assert!(help.starts_with(&format!("Usage:\n  hako {usage}")) && !help.contains("--yes"), "{help}");
     }
     assert_has(&sandbox.run(&["model", "bench", "--help"]).stdout, "-b BATCH");
 }

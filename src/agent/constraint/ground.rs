@@ -58,6 +58,12 @@ impl<'a> Ground<'a> {
     }
 
     fn leads_somewhere(&self, path: &Value, must_be_a_file: bool) -> bool {
+        // An address cannot be checked, but a model is not to be steered away from one that it was given.
+        let was_given =
+            |message: &Message| message.text().contains(&path.text) && message.text().contains("://");
+        if !must_be_a_file && path.text.starts_with("http") && self.messages.iter().any(was_given) {
+            return true;
+        }
         let (folder, start) = path.text.split_at(path.text.rfind('/').map_or(0, |slash| slash + 1));
         let Ok(place) = self.workspace.locate(if path.is_closed { &path.text } else { folder }) else {
             return false;

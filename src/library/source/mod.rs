@@ -72,6 +72,11 @@ pub fn is_remote(source: &str) -> bool {
     !matches!(Kind::of(source), Kind::Local)
 }
 
+/// A version of one never changes.
+pub fn is_package(source: &str) -> bool {
+    matches!(Kind::of(source), Kind::Package(_))
+}
+
 /// A source's name, fit to store and show.
 pub fn public_name(source: &str) -> String {
     text::clean(&net::without_password(source)).replace('\n', " ")

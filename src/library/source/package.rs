@@ -8,11 +8,11 @@ use crate::{
     config::variable,
     event::Frontend,
     library::{
-        scope::{is_same_package, split_version},
-        text, version,
+        text,
         web::{self, Status},
     },
     net,
+    version::{self, is_same_package, split_version},
 };
 
 const MAX_ARCHIVE_BYTES: u64 = 200_000_000;

@@ -25,6 +25,9 @@ use prompt::Prompt;
 
 const DEFAULT_PROMPT_CACHE_BYTES: u64 = 4_000_000_000;
 const MIN_DEFAULT_CONTEXT: usize = 2048;
+/// While reading a prompt, which passes each token through all the weights.
+const WEIGHT_BYTES_PER_THREAD_SECOND: usize = 150_000_000_000;
+const MAX_MAP_TOKENS: usize = 1024;
 /// A prompt must leave at least this many tokens for the reply.
 const MIN_REPLY_TOKENS: usize = 64;
 
@@ -58,6 +61,7 @@ impl Local {
             can_be_led: true,
             reads_ahead: true,
             call_syntax: settings.uses(Technique::Constraints).then_some(&dialect.calls),
+            map_tokens: map_tokens(model.header(), settings)?,
             aids: [Technique::Search, Technique::Steps, Technique::Excerpts, Technique::Plans]
                 .into_iter()
                 .filter(is_given)
@@ -82,6 +86,13 @@ impl Local {
     fn render(&self, request: &Request) -> Prompt<'_> {
         Prompt::new(&self.model, self.dialect, request, &self.writer)
     }
+}
+
+/// About a second's reading. It is worked out and not timed, since the prompt must be the same in each run.
+fn map_tokens(model: &Header, settings: &Settings) -> Result<usize> {
+    let per_second =
+        WEIGHT_BYTES_PER_THREAD_SECOND * settings.engine_options()?.threads / model.weight_bytes();
+    Ok(per_second.min(MAX_MAP_TOKENS))
 }
 
 /// The cache never takes more than half of the room that is left, whatever its cap.

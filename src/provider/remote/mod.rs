@@ -31,6 +31,8 @@ use listing::{ANY_MODEL, Rank};
 
 /// Vendors scale an image down to about this.
 const TOKENS_PER_IMAGE: usize = 1600;
+/// For a server that may well be a CPU, and for a vendor's.
+const MAP_TOKENS: [usize; 2] = [512, 2048];
 const FRAMING_BYTES: usize = 30;
 /// Fields that a request can do without, each with how an error names it.
 const OPTIONAL_FIELDS: [(&str, &str); 4] = [
@@ -89,6 +91,7 @@ impl Remote {
             tool_mode: self.facts.tool_mode.unwrap_or_default(),
             sees: self.facts.vision != Some(false),
             price: self.facts.price,
+            map_tokens: MAP_TOKENS[usize::from(self.facts.price.is_some_and(|price| !price.is_free()))],
             ..Traits::default()
         };
     }

@@ -46,6 +46,7 @@ const PAUSE: Duration = Duration::from_millis(800);
 const MIN_ANSWER_COLUMNS: usize = 12;
 /// No context has room for a longer draft.
 const MAX_PREPARED_BYTES: usize = 200_000;
+const NEWS_INTERVAL: Duration = Duration::from_millis(200);
 
 pub struct Live {
     shared: Arc<Shared>,
@@ -115,7 +116,12 @@ impl Live {
     }
 
     /// Waits for the user's next line. Meanwhile `watch` is shown each new draft, or `None` for a Ctrl-C.
-    pub fn read_request(&self, watch: &mut dyn FnMut(Option<&str>)) -> Option<String> {
+    /// `has_news` is asked now and then, and ends the wait with an empty line. The draft stays.
+    pub fn read_request(
+        &self,
+        watch: &mut dyn FnMut(Option<&str>),
+        has_news: Option<&dyn Fn() -> bool>,
+    ) -> Option<String> {
         let mut scene = self.shared.lock();
         loop {
             let (is_interrupted, prompt) = (interrupt::take(), scene.prompt.as_mut()?);
@@ -134,6 +140,12 @@ impl Live {
                 drop(scene);
                 watch(draft.as_deref());
                 scene = self.shared.lock();
+            } else if let Some(has_news) = has_news {
+                if has_news() {
+                    return Some(String::new());
+                }
+                scene =
+                    self.shared.news.wait_timeout(scene, NEWS_INTERVAL).expect("drawing does not panic").0;
             } else {
                 scene = self.shared.wait(scene);
             }

@@ -14,9 +14,9 @@ use super::{
     row::{Breaks, Glyph, Row, glyphs, wrap},
     theme::Ink,
 };
-use crate::agent::{
-    blocks,
-    fence::{Fences, Line},
+use crate::{
+    agent::blocks,
+    markup::fence::{Fences, Line},
 };
 
 /// The rows at the end of an unfinished line that may still change, as when a `**` is closed.

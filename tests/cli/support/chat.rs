@@ -127,6 +127,22 @@ impl Chat {
         texts(self.requests.lock().unwrap().last().unwrap()).into_iter().map(String::from).collect()
     }
 
+    /// All the text of the latest request.
+    pub fn prompt(&self) -> String {
+        let request = self.requests.lock().unwrap().last().unwrap().clone();
+        let messages = request["messages"].as_array().unwrap().iter().map(|message| &message["content"]);
+        messages.map(|text| text.as_str().map_or_else(|| text.to_string(), String::from) + "\n").collect()
+    }
+
+    /// Each request starts with all of the one before it, and has the same tools.
+    #[track_caller]
+    pub fn assert_only_grew(&self) {
+        for [earlier, later] in self.requests().array_windows() {
+            let [start, all] = [earlier, later].map(|request| request["messages"].as_array().unwrap());
+            assert!(all.starts_with(start) && earlier["tools"] == later["tools"], "{earlier}\n{later}");
+        }
+    }
+
     /// The results of calls in the latest request.
     pub fn results(&self) -> Vec<String> {
         let request = self.requests.lock().unwrap().last().unwrap().clone();

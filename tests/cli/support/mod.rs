@@ -182,6 +182,16 @@ pub fn assert_has(text: &str, part: &str) {
 }
 
 #[track_caller]
+pub fn assert_lacks(text: &str, part: &str) {
+    assert!(!text.contains(part), "{part:?} is in:\n{text}");
+}
+
+/// Text as Notepad saves it.
+pub fn from_windows(text: &str) -> String {
+    format!("\u{FEFF}{}", text.replace('\n', "\r\n"))
+}
+
+#[track_caller]
 pub fn wait_until(condition: impl Fn() -> bool) {
     let met = (0..12_000).any(|_| {
         condition() || {

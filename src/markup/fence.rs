@@ -2,10 +2,8 @@
 
 use std::path::Path;
 
-/// `name`, and the opening of a block that nothing in `text` can close.
-pub fn opening(name: &str, text: &str) -> String {
-    let extension = Path::new(name).extension().and_then(|extension| extension.to_str()).unwrap_or_default();
-    let language = match extension {
+pub fn language(name: &str) -> &str {
+    match Path::new(name).extension().and_then(|extension| extension.to_str()).unwrap_or_default() {
         "py" => "python",
         "js" => "javascript",
         "ts" => "typescript",
@@ -15,9 +13,13 @@ pub fn opening(name: &str, text: &str) -> String {
         "md" => "markdown",
         "txt" => "text",
         other => other,
-    };
+    }
+}
+
+/// `name`, and the opening of a block that nothing in `text` can close.
+pub fn opening(name: &str, text: &str) -> String {
     let line_end = if name.is_empty() { "" } else { "\n" };
-    format!("{name}{line_end}{}{language}\n", fence_for(text))
+    format!("{name}{line_end}{}{}\n", fence_for(text), language(name))
 }
 
 pub fn block(name: &str, text: &str) -> String {

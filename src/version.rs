@@ -1,4 +1,18 @@
-//! As much of version numbers as npm, crates.io and PyPI have in common.
+//! As much of packages' names and versions as npm, crates.io and PyPI have in common.
+
+/// `@types/node@22` is `@types/node` and `22`. The version may be empty.
+pub fn split_version(package: &str) -> (&str, &str) {
+    package.rsplit_once('@').filter(|(name, _)| !name.is_empty()).unwrap_or((package, ""))
+}
+
+/// Registries take `Serde_JSON` for `serde-json`.
+pub fn is_same_package(a: &str, b: &str) -> bool {
+    a.len() == b.len() && usual_spelling(a).eq(usual_spelling(b))
+}
+
+pub fn usual_spelling(name: &str) -> impl Iterator<Item = u8> {
+    name.bytes().map(|byte| if matches!(byte, b'_' | b'.') { b'-' } else { byte.to_ascii_lowercase() })
+}
 
 /// The numbers that it starts with, and what follows them. `^19.1.x` has 19 and 1.
 fn numbers(version: &str) -> (Vec<u64>, &str) {
