@@ -37,6 +37,8 @@ pub struct Exposure {
     path: PathBuf,
     /// hako's entries, each with its content as it was last written.
     written: HashMap<Key, String>,
+    /// The gists of all that was ever written, which an editor that has not reloaded the file may save again.
+    gists: HashSet<String>,
     /// Entries that could not be added. They stay as the user's own text.
     refused: HashSet<Key>,
     notes: String,
@@ -50,6 +52,11 @@ fn stamps(paths: &[PathBuf]) -> Stamps {
 
 fn is_being_saved(time: &SystemTime) -> bool {
     time.elapsed().is_ok_and(|age| age < SAVING)
+}
+
+/// Editors change white space unasked.
+fn gist(content: &str) -> String {
+    disk::digest(content.split_whitespace().collect::<String>())
 }
 
 /// The file of a hako that has ended, which stays only for the notes in it.
@@ -77,9 +84,9 @@ impl Agent {
                 None => disk::replace_private(&file.real, exposed::blank().as_bytes())?,
             }
         }
-        let (written, refused, notes, watched) = Default::default();
-        self.exposure = Some(Exposure { path: file.real, written, refused, notes, watched });
-        self.catch_up(front);
+        let (written, gists, refused, notes, watched) = Default::default();
+        self.exposure = Some(Exposure { path: file.real, written, gists, refused, notes, watched });
+        self.follow_exposed(front);
         Ok(file.name)
     }
 
@@ -127,11 +134,13 @@ impl Agent {
 
         let mut parts = self.pinned_parts().0;
         parts.retain(|part| matches!(part.key.kind, Kind::File | Kind::Doc));
+        exposure.gists.extend(parts.iter().map(|part| gist(&part.text)));
         let after = exposure.redraw(&before, &entries, &parts, front);
-        if after != before {
+        let saved = if after == before { None } else { Some(text::rewrite(&stored, &after)?) };
+        if let Some(saved) = saved.filter(|saved| *saved != stored) {
             let is_as_read =
                 || (fs::read(&exposure.path)? == stored).ok_or(io::Error::other("it is being saved"));
-            disk::replace_if(&exposure.path, &text::rewrite(&stored, &after)?, &is_as_read)?;
+            disk::replace_if(&exposure.path, &saved, &is_as_read)?;
         }
         exposure.written = parts.iter().map(|part| (part.key.clone(), exposed::content(part))).collect();
         exposure.notes = exposed::notes(&exposure.users_text(&after), true);
@@ -154,7 +163,8 @@ impl Agent {
             match self.add_entry(key, front) {
                 Ok(name) => {
                     front.show(Event::Notice(&format!("added {name}")));
-                    exposure.written.insert(key.clone(), String::new());
+                    let part = self.pinned_parts().0.into_iter().find(|part| part.key.name == name);
+                    exposure.written.insert(key.clone(), part.as_ref().map_or_default(exposed::content));
                 }
                 Err(error) => {
                     front.show(Event::Warning(&format!("{error:#}; that stays as a note")));
@@ -196,7 +206,7 @@ impl Exposure {
                 continue;
             }
             drawn.extend(part.map(exposed::entry));
-            if entry.content != *written && !entry.content.trim().is_empty() {
+            if !entry.content.trim().is_empty() && !self.gists.contains(&gist(&entry.content)) {
                 let name = &entry.key.name;
                 front.show(Event::Warning(&format!(
                     "{name} is not changed; your edit of its block stays as a note"

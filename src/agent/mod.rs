@@ -37,6 +37,7 @@ mod screen;
 pub mod setup;
 mod small_talk;
 mod spacing;
+mod surroundings;
 mod undo;
 mod whole_file;
 
@@ -74,7 +75,7 @@ pub struct Agent {
     pub permissions: Permissions,
     pub around: Surroundings,
     pub stock: parts::Stock,
-    problems: parts::Problems,
+    problems: surroundings::Problems,
     exposure: Option<expose::Exposure>,
     /// What hooks have for the model, and is not yet recorded.
     asides: Vec<String>,
@@ -124,7 +125,7 @@ impl Agent {
             at_launch: Settings::default(),
             around: Surroundings::default(),
             stock: parts::Stock::default(),
-            problems: parts::Problems::default(),
+            problems: surroundings::Problems::default(),
             exposure: None,
             asides: Vec::new(),
             permissions,

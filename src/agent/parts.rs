@@ -1,19 +1,15 @@
 //! Keeps the model's context in step with what it should hold. What is new or changed is appended, what
 //! no longer applies is taken out, and what does not fit is named.
 
-use std::{
-    collections::{BTreeSet, HashSet},
-    time::Duration,
-};
+use std::{collections::BTreeSet, time::Duration};
 
 use super::{Agent, compact::ROOMY, instructions};
 use crate::{
     config::{EditForm, Technique},
-    context::{self, guides, rules::Situation, skills},
+    context::{guides, rules::Situation, skills},
     event::{Event, Frontend},
     map::CodeMap,
     message::Message,
-    plugin::{Moment, Setting},
     provider::{BYTES_PER_TOKEN, Request},
     session::{
         Record,
@@ -22,7 +18,6 @@ use crate::{
     words::split_lines,
     workspace::{
         Place,
-        shelf::Shelf,
         text::{self, plain},
     },
 };
@@ -46,56 +41,7 @@ pub struct Stock {
     pub(super) map: Option<String>,
 }
 
-/// Each is shown once in a run.
-#[derive(Default)]
-pub struct Problems(HashSet<String>);
-
-impl Problems {
-    pub fn tell(&mut self, problems: Vec<String>, front: &mut dyn Frontend) {
-        for problem in problems.into_iter().filter(|problem| self.0.insert(problem.clone())) {
-            front.show(Event::Warning(&problem));
-        }
-    }
-}
-
 impl Agent {
-    /// Reads the user's folders, if `home` is given, and the project's. Then it runs the start hooks.
-    pub fn settle(&mut self, home: Option<Shelf>, front: &mut dyn Frontend) {
-        self.load_surroundings(home, front);
-        self.refresh_surroundings(front);
-        self.announce(Moment::Start, |agent| serde_json::json!(agent.around.stack), front);
-    }
-
-    /// For when trust or the skills have changed.
-    pub fn reload(&mut self, front: &mut dyn Frontend) {
-        self.load_surroundings(self.around.shelves.iter().find(|shelf| shelf.is_users()).cloned(), front);
-        self.catch_up(front);
-    }
-
-    fn load_surroundings(&mut self, home: Option<Shelf>, front: &mut dyn Frontend) {
-        let (project, mut problems) = (self.permissions.trusted.then_some(self.workspace.root()), Vec::new());
-        self.around.load(context::shelves(project, home), &mut problems);
-        problems.extend(instructions::unknown_prompts(&self.around.prompts));
-        self.problems.tell(problems, front);
-    }
-
-    fn refresh_surroundings(&mut self, front: &mut dyn Frontend) -> bool {
-        let (sandbox, mut problems) = (self.sandbox(), Vec::new());
-        let setting = Setting { project: self.workspace.root(), sandbox: sandbox.as_ref() };
-        let has_a_new_stack = self.around.refresh(setting, &mut problems, front);
-        self.problems.tell(problems, front);
-        has_a_new_stack
-    }
-
-    /// Takes in whatever has changed on the disk.
-    pub fn catch_up(&mut self, front: &mut dyn Frontend) {
-        if self.refresh_surroundings(front) {
-            self.announce(Moment::StackChanged, |agent| serde_json::json!(agent.around.stack), front);
-        }
-        self.take_stock(front);
-        self.follow_exposed(front);
-    }
-
     /// Works out what the next request must bring along.
     pub(super) fn take_stock(&mut self, front: &mut dyn Frontend) {
         let mut problems = Vec::new();

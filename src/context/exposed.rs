@@ -44,7 +44,8 @@ pub fn entries(text: &str) -> Vec<Entry> {
             content: block.text(),
         }));
     }
-    for heading in Markup::Org.headings(text) {
+    let headings = Markup::Org.headings(text);
+    for heading in &headings {
         let body = &text[heading.body.clone()];
         let is_a_request =
             heading.level == 2 && section.0.eq_ignore_ascii_case(DOCS) && heading.start < section.1;
@@ -69,7 +70,12 @@ pub fn entries(text: &str) -> Vec<Entry> {
         };
         found.push(Entry { key: Kind::Doc.key(name), range, content });
     }
+    let hidden: Vec<_> = headings.iter().filter(|heading| heading.has_tag(guides::HIDDEN_TAG)).collect();
+    found.retain(|entry| {
+        !hidden.iter().any(|heading| (heading.start..heading.end).contains(&entry.range.start))
+    });
     found.sort_by_key(|entry| entry.range.start);
+    found.dedup_by(|later, earlier| later.range.start < earlier.range.end);
     found
 }
 

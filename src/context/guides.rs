@@ -12,7 +12,7 @@ use crate::{
 };
 
 const LONG_CHARACTERS: usize = 30_000;
-const HIDDEN_TAGS: [&str; 1] = ["nocontext"];
+pub const HIDDEN_TAG: &str = "nocontext";
 /// Of each row, the first that is there.
 type Names = &'static [&'static [&'static str]];
 const IN_ANY_FOLDER: &[&str] = &["AGENTS.md", "CLAUDE.md"];
@@ -80,7 +80,6 @@ pub fn visible(path: &Path, text: &str) -> String {
         true => vec![Markup::Org, Markup::Markdown],
         false => vec![Markup::of(path)],
     };
-    let shown =
-        markups.iter().fold(text.to_owned(), |text, markup| markup.without_tagged(&text, &HIDDEN_TAGS));
+    let shown = markups.iter().fold(text.to_owned(), |text, markup| markup.without_tagged(&text, HIDDEN_TAG));
     if shown.trim().is_empty() { String::new() } else { format!("{}\n", shown.trim()) }
 }

@@ -65,11 +65,11 @@ impl Markup {
         headings
     }
 
-    /// The text without each heading that has one of `tags`, and all that is under it.
-    pub fn without_tagged(self, text: &str, tags: &[impl AsRef<str>]) -> String {
+    /// The text without each heading that has the tag, and all that is under it.
+    pub fn without_tagged(self, text: &str, tag: &str) -> String {
         let (mut kept, mut at) = (String::new(), 0);
         for heading in self.headings(text) {
-            if heading.start >= at && tags.iter().any(|tag| heading.has_tag(tag.as_ref())) {
+            if heading.start >= at && heading.has_tag(tag) {
                 kept += &text[at..heading.start];
                 at = heading.end;
             }

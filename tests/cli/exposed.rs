@@ -64,7 +64,10 @@ fn files_and_docs_are_kept_in_step_both_ways() {
         )
     });
     wait_until(|| hako.text().contains("BEE\r\n") && hako.text().contains("FORWARD"));
+    let stale = hako.text();
     hako.sandbox.write("b c.txt", "WASP\n");
+    wait_until(|| hako.text().contains("WASP"));
+    hako.save(|_| stale.replace("BEE", "  BEE"));
     wait_until(|| hako.text().contains("WASP"));
     hako.save(|text| text[..text.find("\n** ").unwrap()].to_owned() + &text[text.rfind("\n** ").unwrap()..]);
     hako.pty.expect("dropped doc:1");
@@ -81,7 +84,7 @@ fn files_and_docs_are_kept_in_step_both_ways() {
 fn the_users_own_text_is_kept_and_sent_and_changes_no_file() {
     let mut hako = Exposed::start(Chat::start([say("Seen.")]));
     hako.pty.say(":add a.py");
-    let mine = "** An idea\n* Plan\nKEEP IT SMALL\n#+begin_src sh :tangle new.sh\nDRAFT\n#+end_src\n* Diary :nocontext:\nPRIVATE\n";
+    let mine = "** An idea\n* Plan\nKEEP IT SMALL\n#+begin_src sh :tangle new.sh\nDRAFT\n#+end_src\n* Diary :nocontext:\nPRIVATE\n#+begin_src t :tangle \"b c.txt\"\n#+end_src\n";
     hako.save(|text| text.replace("a star", "EDITED") + mine);
     hako.pty.expect("a.py is not changed");
     hako.pty.say("well?");
@@ -91,6 +94,7 @@ fn the_users_own_text_is_kept_and_sent_and_changes_no_file() {
         ["An idea", "SMALL", "DRAFT", "+* EDITED", "PRIVATE"].map(|text| chat.prompt().contains(text))
     };
     assert_eq!(is_sent(&hako.chat), [true, true, true, true, false]);
+    assert_lacks(&hako.chat.prompt(), "BEE");
 
     let mut hako = Exposed::start(hako.quit());
     hako.pty.say("and in the next run?");
