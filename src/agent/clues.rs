@@ -58,7 +58,10 @@ impl Agent {
             let wants_a_list = intent == Intent::Ask && mentions_any(request, CONTENTS);
             let list = Action::Look(self.workspace.locate(".")?, Look::List);
             let list = wants_a_list.then(|| self.perform(&list, front)).transpose()?;
-            return Ok((Vec::new(), list.map(|list| fence::block("The project has:", &list.report))));
+            let list = list.map(|list| fence::block("The project has:", &list.report));
+            let with_map =
+                |list| self.map_for(request, front).into_iter().chain([list]).collect::<Vec<_>>().join("\n");
+            return Ok((Vec::new(), list.map(with_map)));
         }
         front.show(Event::Action(&format!("search for {}", terms.join(" "))));
         let size = |found: &Matches| {

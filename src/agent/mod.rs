@@ -24,6 +24,7 @@ mod instructions;
 mod intent;
 mod lead;
 mod named;
+mod outline;
 mod parts;
 mod perform;
 mod pins;

@@ -1,16 +1,15 @@
 //! Keeps the model's context in step with what it should hold. What is new or changed is appended, what
 //! no longer applies is taken out, and what does not fit is named.
 
-use std::{collections::BTreeSet, time::Duration};
+use std::collections::BTreeSet;
 
 use super::{Agent, compact::ROOMY, instructions};
 use crate::{
-    config::{EditForm, Technique},
+    config::EditForm,
     context::{guides, rules::Situation, skills},
-    event::{Event, Frontend},
-    map::CodeMap,
+    event::Frontend,
     message::Message,
-    provider::{BYTES_PER_TOKEN, Request},
+    provider::Request,
     session::{
         Record,
         part::{self, Given, Key, Kind, Part, Pin},
@@ -22,8 +21,6 @@ use crate::{
     },
 };
 
-/// Nobody asked for the map, so it must not hold up the first answer.
-const MAP_PATIENCE: Duration = Duration::from_millis(500);
 /// A diff that is longer than the new text by more than this is no help.
 const DIFF_ALLOWANCE: usize = 400;
 
@@ -45,10 +42,15 @@ impl Agent {
     /// Works out what the next request must bring along.
     pub(super) fn take_stock(&mut self, front: &mut dyn Frontend) {
         let mut problems = Vec::new();
-        self.make_map(front);
+        let map = self.map_part(front);
         let (pinned, mut left_out) = self.pinned_parts();
-        let wanted =
-            [self.standing_parts(&mut problems), pinned, self.notes().into_iter().collect()].concat();
+        let wanted = [
+            self.standing_parts(&mut problems),
+            Vec::from_iter(map),
+            pinned,
+            self.notes().into_iter().collect(),
+        ]
+        .concat();
         let (mut room, mut kept, mut sizes) = (self.room_for_parts(), Vec::new(), Vec::new());
         for part in wanted {
             match self.admit(&part, &mut room) {
@@ -115,41 +117,14 @@ impl Agent {
     fn standing_parts(&self, problems: &mut Vec<String>) -> Vec<Part> {
         let (now, around) = (self.situation(), &self.around);
         let invitation = self.can_read_skills().then(|| instructions::skills(&around.prompts));
-        let map = self.stock.map.iter().filter(|map| !map.is_empty() && self.edit_form().is_some());
         let mut parts = [
             guides::load(&around.shelves, now.touched.iter().copied(), problems),
             around.rules.parts(&now),
             skills::parts(&around.skills, invitation),
-            map.map(|map| Part::new(Kind::Map.key("map"), map)).collect(),
         ]
         .concat();
         parts.retain(|part| !now.history.dropped.contains(&part.key));
         parts
-    }
-
-    fn make_map(&mut self, front: &mut dyn Frontend) {
-        let (key, traits) = (Kind::Map.key("map"), self.provider.traits());
-        if self.stock.map.is_some()
-            || self.edit_form().is_none()
-            || self.session.history.dropped.contains(&key)
-        {
-            return;
-        }
-        let most_tokens = traits.map_tokens.min(traits.context.map_or(usize::MAX, |all| all / 16));
-        let most_bytes = if self.at_launch.uses(Technique::Map) { most_tokens * BYTES_PER_TOKEN } else { 0 };
-        let mut make = || {
-            let problem = match CodeMap::open_within(self.workspace.root(), MAP_PATIENCE) {
-                Ok(Some(map)) => return map.outline("", most_bytes),
-                Ok(None) => {
-                    "the code map is not ready, so this session has none; `hako scan` makes it".into()
-                }
-                Err(error) => format!("there is no code map: {error:#}"),
-            };
-            front.show(Event::Notice(&problem));
-            String::new()
-        };
-        let held = self.session.conversation.held(&key).map(|held| held.part.text.clone());
-        self.stock.map = Some(held.or_else(|| (most_bytes > 0).then(&mut make)).unwrap_or_default());
     }
 
     /// With more than this, a compaction could never make room.

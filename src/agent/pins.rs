@@ -5,7 +5,7 @@ use std::path::Path;
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use globset::{GlobBuilder, GlobMatcher};
 
-use super::{Agent, images};
+use super::{Agent, images, outline};
 use crate::{
     context::sources,
     event::{Event, Frontend},
@@ -38,8 +38,9 @@ impl Agent {
         let is_meant = |key: &&Key| {
             key.name == item && key.kind.is_standing() && (key.kind == Kind::Guide || !is_a_path)
         };
-        if let Some(key) = self.session.history.dropped.iter().find(is_meant) {
-            return Ok(self.restore(key.clone(), front));
+        let standing = self.session.history.dropped.iter().chain([&outline::key()]).find(is_meant).cloned();
+        if let Some(key) = standing {
+            return Ok(self.restore(key, front));
         }
         if !is_a_path && sources::is_source(item, &self.around.plugins) {
             return self.add_source(item, front).map(|added| vec![added]);
@@ -198,8 +199,11 @@ impl Agent {
         self.take_out(Record::Dropped(key));
     }
 
-    /// Switches a mode on, or takes back the drop of another standing part.
+    /// Switches a mode on, makes the map afresh, or takes back the drop of another standing part.
     pub fn restore(&mut self, key: Key, front: &mut dyn Frontend) -> Added {
+        if key.kind == Kind::Map {
+            self.drop_part(key.clone());
+        }
         self.session.record(Record::Added(Pin::Standing(key.clone())));
         self.take_stock(front);
         self.stock.sizes.iter().filter(|(own, _)| *own == key).cloned().collect()

@@ -66,7 +66,7 @@ fn say_dropped(keys: Vec<Key>) -> Result<Response> {
 pub fn add(Context { agent, front, .. }: Context, argument: &str) -> Result<Response> {
     ensure!(!argument.is_empty(), Usage);
     let added = for_each(items(agent, argument), front, |item, front| agent.add(item, front))?;
-    say_added(agent, added, "That is no longer dropped, but does not apply now.")
+    say_added(agent, added, "That is empty, or does not apply now.")
 }
 
 pub fn drop(Context { agent, front, .. }: Context, argument: &str) -> Result<Response> {

@@ -44,10 +44,11 @@ impl Shelf {
     }
 
     pub fn read(&self, path: &Path) -> Result<String> {
-        let stored = disk::read(&self.check(path)?, MAX_TEXT_BYTES).with_context(|| self.name(path))?;
+        let real = if self.is_users() { path.into() } else { self.check(path)? };
+        let stored = disk::read(&real, MAX_TEXT_BYTES).with_context(|| self.name(path))?;
         let size = human_size(stored.len() as u64);
         ensure!(!stored.contains(&0), "{} is not UTF-8 text, but a binary file of {size}", self.name(path));
-        Ok(plain(stored))
+        Ok(plain(stored).replace('\r', "\n"))
     }
 }
 

@@ -177,6 +177,9 @@ fn the_map_is_in_the_prompt_and_edits_do_not_disturb_it() {
     assert_lacks(&chat.prompt(), "keystone");
     sandbox.type_in(":add map\nmore");
     assert_has(&chat.prompt(), "keystone");
+    sandbox.sh("mkdir loose; cd loose; touch $(seq 2001)");
+    sandbox.type_in(":clear\nin a large folder that is no project");
+    assert_lacks(&chat.prompt(), "keystone");
     sandbox.feed(&["--new"], "untrusted").ok();
     assert_lacks(&chat.prompt(), "keystone");
 }

@@ -10,7 +10,7 @@ fn led(files: &[(&str, &str)]) -> Sandbox {
     let sandbox = Sandbox::new().traced();
     puppet::install_saying(
         &sandbox,
-        "edit_form = 'whole-file'\ntemperature = 0\nprompt_cache_mb = 0\nwithout = 'map'",
+        "edit_form = 'whole-file'\ntemperature = 0\nprompt_cache_mb = 0",
         "X = 1\n```",
     );
     files.iter().for_each(|(name, text)| sandbox.write(name, text));
@@ -37,7 +37,8 @@ fn what_a_request_is_about_is_found_but_never_in_a_guarded_file() {
         ("What is the timeout?", "The timeout is 5.", "near"),
         ("What is a timeout?", "a timeout", "doc.md"),
         ("What is API_TOKEN?", "API_TOKEN", "PLUM"),
-        ("Which files are here?", "b.py\ndoc.md", "near"),
+        ("Which files are here?", "b.py\ndoc.md", "pass"),
+        ("What does this project do?", " def far_away(x)\n", "return x"),
         ("Change near in missing.py", "missing.py", "def near"),
     ] {
         let sandbox = led(&files);

@@ -70,14 +70,14 @@ fn read_skill_needs_no_trust_for_the_users_own_and_stays_in_the_folder() {
 #[test]
 fn a_loaded_skill_survives_a_summary_and_a_change_to_a_local_model() {
     let (chat, sandbox) = Chat::start([say("Hi.")]);
-    let sandbox = sandbox.traced();
     puppet::install_saying(&sandbox, "", "Local");
     sandbox.write("~/.hako/skills/pdf/SKILL.md", skill("pdf"));
     sandbox.type_in("one\ntwo\n:skill load pdf\nthree");
     chat.assert_only_grew();
     assert_has(&chat.told(2), "BODY of pdf");
-    assert_has(&sandbox.type_in(":compact\n:model mithraeum/../home/puppet\nwhat now?").stdout, "Local");
-    assert_has(&sandbox.take_trace()[0].to_string(), "BODY of pdf");
+    let run = sandbox.type_in(":compact\nfour\n:model mithraeum/../home/puppet\nwhat now?\n:context");
+    assert_has(&chat.context()[0], "BODY of pdf");
+    assert!(run.stdout.contains("Local") && run.stdout.contains("skill  pdf\n"), "{}", run.stdout);
 }
 
 #[test]
