@@ -6,8 +6,10 @@ use anyhow::{Context, Result, ensure};
 
 use super::{Agent, clues, instructions, results::failure_report};
 use crate::{
+    config::Level,
     context::{guides, rules},
     event::{Event, Frontend},
+    git,
     map::CodeMap,
     markup::{Markup, fence},
     message::Reply,
@@ -59,7 +61,7 @@ impl Agent {
         let mut sources: Vec<_> = docs
             .iter()
             .filter(|section| section.covers.iter().any(is_ours))
-            .map(|section| format!("- {}\n", section.source))
+            .map(|section| format!("- {}\n", citation(&section.source)))
             .collect();
         sources.sort();
         sources.dedup();
@@ -97,8 +99,10 @@ impl Agent {
         let question =
             if topic.is_empty() { instructions::OVERVIEW.into() } else { instructions::explain(topic) };
         let prose = self.compose(&material, &question, 3 * MAX_PROSE_BYTES, front)?;
-        let reading =
-            sections.iter().map(|section| format!("- {} ({})\n", section.title, section.source)).collect();
+        let reading = sections
+            .iter()
+            .map(|section| format!("- {} ({})\n", section.title, citation(&section.source)))
+            .collect();
         let file = self.workspace.locate(&format!("docs/{}.md", slug(topic).unwrap_or("api".into())))?;
         self.write_stretch(
             &file,
@@ -110,6 +114,7 @@ impl Agent {
     /// The trigger is whatever `wish` names of the stack, and any pattern in it such as `*.sql`.
     pub fn write_rule(&mut self, wish: &str, front: &mut dyn Frontend) -> Result<String> {
         ensure!(self.around.project().is_some(), "this folder is not a trusted project");
+        ensure!(self.permissions.policy.level > Level::ReadOnly, "the level is read-only");
         let words = wish
             .split_whitespace()
             .map(|word| word.trim_matches(['`', '"', '\'', ',', ':', '(', ')']).trim_suffix('.'));
@@ -206,6 +211,11 @@ impl Agent {
         self.session.record(Record::Reply(Reply { text, ..Reply::default() }));
         report.inspect(|_| self.after_turn(front))
     }
+}
+
+/// What is written here gets committed, so it names no folder of the user's, and no query with a token in it.
+fn citation(source: &str) -> &str {
+    if source.starts_with('/') { git::name(source) } else { source.split('?').next().unwrap_or(source) }
 }
 
 fn listing(text: &str) -> String {

@@ -259,7 +259,7 @@ fn a_guide_is_written_from_the_map_and_updated_around_the_users_text() {
     let (_chat, sandbox) = with_code(&["It bills.", "It pays."]);
     sandbox.type_in(":guides-gen");
     let first = sandbox.read("AGENTS.md");
-    ["It bills.", "flask 3.1", "pytest", "send_invoice(to)", "flask.md"]
+    ["It bills.", "flask 3.1", "pytest", "send_invoice(to)", "- flask.md"]
         .iter()
         .for_each(|fact| assert_has(&first, fact));
     sandbox.feed(&["--trust"], ":guides-gen").ends(1, "AGENTS.md is there already");
