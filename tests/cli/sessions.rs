@@ -220,17 +220,23 @@ fn after_a_kill_at_any_point_every_file_is_whole_and_the_session_resumes() {
         } else {
             thread::sleep(length.mul_f64(rng.f64()));
             hako.kill().and(hako.wait()).unwrap();
+            // A child that it was starting has the lock until its program is loaded, which a busy disk delays.
+            let sessions = sandbox.sh("ls ~/.hako/projects/*/sessions/* || true");
+            sessions.lines().for_each(|path| fs::File::open(path).unwrap().lock().unwrap());
         }
         let created = fs::read(sandbox.path("new/b")).ok();
         assert!(created.as_ref().is_none_or(|content| content == b"b\n"));
         let edited = version("a");
-        assert_eq!(sandbox.type_in("and?\n").stdout, "Done.\n");
+        let resumed = sandbox.type_in("and?\n");
+        assert_eq!(resumed.stdout, "Done.\n");
         states.insert((edited, created.is_some(), version("twin")));
-        sandbox.type_in(":undo 2\n");
+        let undone = sandbox.type_in(":undo 2\n");
         assert_eq!(
             (version("a"), version("twin"), &*sandbox.sh("ls -A; rm -r ~/.hako")),
             (0, 0, "a\nlinked\ntwin\n"),
-            "{round}"
+            "{round}\n{}{}",
+            resumed.stderr,
+            undone.stderr
         );
     }
     assert!(states.len() >= 5, "{states:?}");
