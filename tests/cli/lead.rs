@@ -42,6 +42,7 @@ fn what_a_request_is_about_is_found_but_never_in_a_guarded_file() {
         ("Change near in missing.py", "missing.py", "def near"),
     ] {
         let sandbox = led(&files);
+        sandbox.run(&["scan"]).ok();
         sandbox.ask(request).ok();
         let prompt = last_prompt(&sandbox);
         assert!(prompt.contains(shown) && !prompt.contains(left_out), "{prompt}");
