@@ -13,6 +13,11 @@ pub fn clip(text: &str, most_bytes: usize, mark: &str) -> String {
     [start, if rest.is_empty() { "" } else { mark }].concat()
 }
 
+/// On one line, with single spaces.
+pub fn squeeze(text: &str) -> String {
+    text.split_whitespace().collect::<Vec<_>>().join(" ")
+}
+
 /// Runs of letters, digits and underscores.
 pub fn words(text: &str) -> impl Iterator<Item = &str> {
     text.split(|c: char| !c.is_alphanumeric() && c != '_').filter(|word| !word.is_empty())

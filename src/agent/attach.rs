@@ -46,7 +46,7 @@ impl Agent {
             return Ok((Task { is_small_talk: true, ..Task::free(Intent::Ask, false, None, 0) }, None));
         }
         let (form, intent) = (self.edit_form(), Intent::of(request));
-        let is_led = form.is_some() && self.provider.traits().aids.contains(&Technique::Steps);
+        let is_led = self.is_led();
         let mut named = form.map_or_default(|_| Named::in_request(request, intent, &self.workspace));
         let (pins, touched) = (self.session.history.pins.len(), self.stock.touched.len());
         let settled = if form.is_some() { self.add_mentions(request, front) } else { Vec::new() };

@@ -138,10 +138,10 @@ impl Agent {
         let file = self.workspace.locate(&free.expect("numbers do not run out"))?;
         ensure!(file.name.starts_with(rules::FOLDER), "{} is a link", rules::FOLDER);
         let revision = Revision { before: None, after: Some(content.into()) };
-        front.show(Event::Proposed(&revision.diff()));
-        let answer = front.choose(&format!("Save this as {}?", file.name), &["no", "yes"])?;
-        match answer.map_or(self.permissions.yes, |chosen| chosen == 1) {
-            true => self.write_as_a_turn(&file, &revision, true, front),
+        let diff = revision.diff();
+        front.show(Event::Proposed(&diff));
+        match self.permissions.confirm(&format!("Save this as {}?", file.name), front)? {
+            true => self.write_as_a_turn(&file, &revision, &diff, Leave::Personal, front),
             false => Ok("The rule is not saved.".into()),
         }
     }
@@ -189,8 +189,9 @@ impl Agent {
         if revision.before == revision.after {
             return Ok(format!("{} is up to date.", file.name));
         }
-        let leave = self.permissions.obtain(Need::Change(file, &revision.diff()), &self.workspace, front)?;
-        self.write_as_a_turn(file, &revision, leave == Leave::Personal, front)
+        let diff = revision.diff();
+        let leave = self.permissions.obtain(Need::Change(file, &diff), &self.workspace, front)?;
+        self.write_as_a_turn(file, &revision, &diff, leave, front)
     }
 
     /// So that `:undo` takes it back.
@@ -198,13 +199,14 @@ impl Agent {
         &mut self,
         file: &Place,
         revision: &Revision,
-        was_proposed: bool,
+        diff: &str,
+        leave: Leave,
         front: &mut dyn Frontend,
     ) -> Result<String> {
         let request = format!("Write {}.", file.name);
         (self.counted, self.unanswered) = (None, None);
         self.begin_turn(&request, "", request.clone());
-        let report = self.revise(file, revision, was_proposed, front);
+        let report = self.revise(file, revision, diff, leave, front);
         // The model has not seen what was written.
         self.workspace.seen.forget(false);
         let text = report.as_ref().map_or_else(failure_report, String::clone);

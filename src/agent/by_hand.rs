@@ -28,10 +28,7 @@ impl Agent {
         (self.counted, self.unanswered) = (None, None);
         self.begin_turn(line, "", format!("Call {}.", call.name));
         self.session.record(Record::Reply(Reply { calls: vec![call], ..Reply::default() }));
-        // That switch is for the model.
-        let tools = std::mem::replace(&mut self.permissions.policy.tools, true);
-        let report = self.perform(&action, front).map(|outcome| outcome.report);
-        self.permissions.policy.tools = tools;
+        let report = self.with_tools_on(|agent| agent.perform(&action, front)).map(|outcome| outcome.report);
         let text = report.as_ref().map_or_else(failure_report, String::clone);
         self.session.record(Record::Result(CallResult { call_id, text, failed: report.is_err() }));
         self.record_images();
@@ -39,6 +36,14 @@ impl Agent {
         let report = report?;
         self.after_turn(front);
         Ok((!matches!(action, Action::Run { .. } | Action::Job { .. })).then_some(report))
+    }
+
+    /// For what the user does by hand. The switch is for the model.
+    pub(super) fn with_tools_on<T>(&mut self, work: impl FnOnce(&mut Self) -> T) -> T {
+        let tools = std::mem::replace(&mut self.permissions.policy.tools, true);
+        let outcome = work(self);
+        self.permissions.policy.tools = tools;
+        outcome
     }
 
     /// Runs the user's own command, with all their rights and no time limit, and returns its report.

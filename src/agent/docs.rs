@@ -110,18 +110,20 @@ impl Agent {
     }
 
     /// For `--auto-docs`. They are attachments, so that a compaction clears them.
-    pub(super) fn docs_for(&mut self, request: &str, front: &mut dyn Frontend) -> Vec<String> {
-        let found =
-            self.permissions.policy.auto_docs.then(|| self.find_docs(request, true, MAX_GUESSES, front));
-        let sections = found.transpose().unwrap_or_else(|error| {
+    pub(super) fn docs_for(&self, request: &str, front: &mut dyn Frontend) -> Vec<String> {
+        if !self.permissions.policy.auto_docs {
+            return Vec::new();
+        }
+        let sections = self.find_docs(request, true, MAX_GUESSES, front).unwrap_or_else(|error| {
             front.show(Event::Warning(&format!("no docs are attached: {error:#}")));
-            None
+            Vec::new()
         });
-        let earlier = [&self.session.conversation.messages[..], &self.coming_messages()].concat();
+        let coming = self.coming_messages();
+        let earlier = || self.session.conversation.messages.iter().chain(&coming);
         let (mut room, mut blocks) = (self.report_bytes() / 2, Vec::new());
-        for section in sections.unwrap_or_default() {
+        for section in sections {
             let (block, title) = (part_of(&section).whole(), &section.title);
-            if earlier.iter().any(|message| message.text().contains(section.text.trim())) {
+            if earlier().any(|message| message.text().contains(section.text.trim())) {
                 continue;
             }
             let fits = room.checked_sub(block.len()).map(|left| room = left).is_some();

@@ -47,7 +47,7 @@ use std::collections::HashMap;
 use anyhow::{Result, anyhow, bail, ensure};
 
 use crate::{
-    config::{EditForm, Settings},
+    config::{EditForm, Settings, Technique},
     context::Surroundings,
     event::{Event, Frontend, Usage},
     message::Image,
@@ -71,7 +71,7 @@ const CUT_OFF: &str =
 
 pub struct Agent {
     pub provider: Box<dyn Provider>,
-    /// These choose the cheap and the embedding model, each of which is loaded only when it has work to do.
+    /// For `:reset`, and to choose the cheap and the embedding model, which are loaded only when needed.
     pub at_launch: Settings,
     pub permissions: Permissions,
     pub around: Surroundings,
@@ -260,6 +260,10 @@ impl Agent {
     fn edit_form(&self) -> Option<EditForm> {
         (self.permissions.trusted && self.permissions.policy.tools)
             .then_some(self.provider.traits().edit_form)
+    }
+
+    fn is_led(&self) -> bool {
+        self.edit_form().is_some() && self.provider.traits().aids.contains(&Technique::Steps)
     }
 
     fn retypes(&self) -> bool {

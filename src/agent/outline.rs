@@ -24,10 +24,8 @@ pub fn key() -> Key {
 impl Agent {
     /// In its system prompt, a map only makes a led model slower and worse. That model gets one with a question.
     pub(super) fn map_part(&mut self, front: &mut dyn Frontend) -> Option<Part> {
-        let (history, is_led) =
-            (&self.session.history, self.provider.traits().aids.contains(&Technique::Steps));
-        let is_asked_for = history.pins.iter().any(|pin| pin.key() == key());
-        if self.edit_form().is_none() || !(is_asked_for || (!is_led && self.may_map())) {
+        let is_asked_for = self.session.history.pins.iter().any(|pin| pin.key() == key());
+        if self.edit_form().is_none() || !(is_asked_for || (!self.is_led() && self.may_map())) {
             return None;
         } else if self.stock.map.is_none() {
             let held = self.session.conversation.held(&key()).map(|held| held.part.text.clone());

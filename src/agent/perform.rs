@@ -90,9 +90,13 @@ impl Agent {
                 return planned.map(|_| format!("{} is unchanged", file.name).into());
             }
         };
-        let leave = self.permissions.obtain(Need::Change(file, &shown(&revision)), &self.workspace, front)?;
-        self.revise(file, &revision, leave == Leave::Personal, front)
-            .map(|report| Outcome { report, changed: true })
+        let mut diff = revision.diff();
+        if diff.is_empty() && revision.before.is_some() {
+            diff += "(only line ends differ)";
+        }
+        let leave = self.permissions.obtain(Need::Change(file, &diff), &self.workspace, front)?;
+        let report = self.revise(file, &revision, &diff, leave, front)?;
+        Ok(Outcome { report, changed: true })
     }
 
     /// Writes or stages a change that has been permitted.
@@ -100,7 +104,8 @@ impl Agent {
         &mut self,
         file: &Place,
         revision: &Revision,
-        was_proposed: bool,
+        diff: &str,
+        leave: Leave,
         front: &mut dyn Frontend,
     ) -> Result<String> {
         let after = revision.after.as_deref().expect("no tool removes a file");
@@ -113,7 +118,7 @@ impl Agent {
             format!("{} {}", if revision.before.is_some() { "Changed" } else { "Created" }, file.name)
         };
         self.workspace.seen.follow(file, revision.before.as_deref(), after);
-        front.show(Event::Changed { diff: &shown(revision), was_proposed });
+        front.show(Event::Changed { diff, was_proposed: leave == Leave::Personal });
         if !self.workspace.staged.contains_key(&file.name) {
             self.announce_change(&file.name, front);
         }
@@ -172,9 +177,4 @@ impl Agent {
             self.seal = None;
         }
     }
-}
-
-fn shown(revision: &Revision) -> String {
-    let diff = revision.diff();
-    if diff.is_empty() && revision.before.is_some() { "(only line ends differ)".into() } else { diff }
 }

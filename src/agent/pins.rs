@@ -3,7 +3,6 @@
 use std::path::Path;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use globset::{GlobBuilder, GlobMatcher};
 
 use super::{Agent, images, outline};
 use crate::{
@@ -75,7 +74,7 @@ impl Agent {
         };
         ensure!(start.in_project, "outside the project, files are added one by one");
         let depth = glob.filter(|glob| !glob.contains("**")).map(|glob| glob.split('/').count());
-        let (glob, mut files) = (glob.map(matcher).transpose()?, Vec::new());
+        let (glob, mut files) = (glob.map(workspace::glob).transpose()?, Vec::new());
         for entry in workspace::walk(&start.real).max_depth(depth).build().flatten() {
             interrupt::check()?;
             let is_wanted =
@@ -96,10 +95,8 @@ impl Agent {
         front: &mut dyn Frontend,
     ) -> Result<(Key, usize)> {
         self.consult_hooks(&Action::Look(file.clone(), Look::WHOLE_FILE), front)?;
-        // That switch is for the model.
-        let tools = std::mem::replace(&mut self.permissions.policy.tools, true);
-        let leave = self.permissions.obtain(Need::Read(file), &self.workspace, front);
-        self.permissions.policy.tools = tools;
+        let leave =
+            self.with_tools_on(|agent| agent.permissions.obtain(Need::Read(file), &agent.workspace, front));
         leave.with_context(|| format!("{} is not added", file.name))?;
         let mut anchor = |(first, last): (usize, usize)| {
             let stored = self.workspace.read(file)?.unwrap_or_default();
@@ -158,7 +155,7 @@ impl Agent {
     pub fn drop_matching(&mut self, item: &str) -> Result<Vec<Key>> {
         let (path, lines) = split_lines(item);
         let place = self.workspace.locate(path).ok().map(|place| place.name);
-        let glob = item.contains(WILDCARDS).then(|| matcher(item.trim_prefix("./")).ok()).flatten();
+        let glob = item.contains(WILDCARDS).then(|| workspace::glob(item.trim_prefix("./")).ok()).flatten();
         let is_meant = |key: &Key| {
             let (own_path, own_lines) = split_lines(&key.name);
             let is_under = |place: &String| place == "." || Path::new(own_path).starts_with(place);
@@ -251,8 +248,4 @@ impl Agent {
         };
         Ok(Some(Part::new(pin.key(), text)))
     }
-}
-
-fn matcher(glob: &str) -> Result<GlobMatcher> {
-    Ok(GlobBuilder::new(glob).literal_separator(true).build()?.compile_matcher())
 }

@@ -33,7 +33,6 @@ pub struct Context<'a> {
     pub agent: &'a mut Agent,
     /// As commands have left them, except for the policy, which is the agent's.
     pub settings: &'a mut Settings,
-    pub at_launch: &'a mut Settings,
     pub front: &'a mut dyn Frontend,
 }
 
@@ -102,13 +101,8 @@ pub fn dispatch(line: &str, context: Context) -> Result<Response> {
     if line.starts_with([':', '/']) {
         context.agent.catch_up(context.front);
     }
-    let own: Vec<_> = own::all(context.agent).cloned().collect();
-    match Line::read(line, &own.iter().map(|own| own.name.clone()).collect::<Vec<_>>()) {
-        Line::Own(name, argument) => own::run(
-            context,
-            own.into_iter().find(|own| own.name == name).expect("it was just found"),
-            argument,
-        ),
+    match Line::read(line, &own::names(context.agent)) {
+        Line::Own(name, argument) => own::run(context, &name, argument),
         Line::Message => Ok(Response::Send(line.into())),
         Line::Shell(command) => tools::shell(context, command),
         Line::Command(command, argument) => {

@@ -20,7 +20,7 @@ pub struct OwnNames(Arc<Mutex<Vec<String>>>);
 
 impl OwnNames {
     pub fn follow(&self, agent: &Agent) {
-        *self.0.lock().expect("a list does not panic") = all(agent).map(|own| own.name.clone()).collect();
+        *self.0.lock().expect("a list does not panic") = names(agent);
     }
 
     pub fn get(&self) -> Vec<String> {
@@ -33,6 +33,10 @@ pub fn all(agent: &Agent) -> impl Iterator<Item = &Command> {
     agent.around.commands.iter().filter(|own| table::Command::named(&own.name).is_none())
 }
 
+pub fn names(agent: &Agent) -> Vec<String> {
+    all(agent).map(|own| own.name.clone()).collect()
+}
+
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct Answer {
@@ -42,7 +46,8 @@ struct Answer {
     send: Option<String>,
 }
 
-pub fn run(Context { agent, front, .. }: Context, command: Command, argument: &str) -> Result<Response> {
+pub fn run(Context { agent, front, .. }: Context, name: &str, argument: &str) -> Result<Response> {
+    let command = all(agent).find(|own| own.name == name).cloned().expect("one of `names`");
     let (plugin, line) = match command.body {
         Body::Prompt(template) => return Ok(Response::Send(expand(&template, argument))),
         Body::Program(plugin, line) => (plugin, line),

@@ -13,7 +13,7 @@ use crate::{
     },
 };
 
-pub fn trust(Context { agent, at_launch, front, .. }: Context, argument: &str) -> Result<Response> {
+pub fn trust(Context { agent, front, .. }: Context, argument: &str) -> Result<Response> {
     let folder = agent.workspace().root().to_owned();
     if argument == "revoke" {
         trust::revoke(&folder)?;
@@ -29,9 +29,9 @@ pub fn trust(Context { agent, at_launch, front, .. }: Context, argument: &str) -
         setup::add_project(&mut settings, &folder, front)?;
         agent.permissions.policy = settings.policy;
         // And after a `:reset`.
-        settings.policy = at_launch.policy.clone();
+        settings.policy = agent.at_launch.policy.clone();
         setup::add_project(&mut settings, &folder, &mut Warnings::default())?;
-        at_launch.policy = settings.policy;
+        agent.at_launch.policy = settings.policy;
     }
     trust::grant(&folder)?;
     agent.permissions.trusted = true;
@@ -64,7 +64,7 @@ fn add(context: Context, start: &str, kind: fn(String) -> Rule) -> Result<Respon
     permissions(context, "")
 }
 
-pub fn permissions(Context { agent, at_launch, .. }: Context, argument: &str) -> Result<Response> {
+pub fn permissions(Context { agent, .. }: Context, argument: &str) -> Result<Response> {
     match argument {
         "" => {}
         "log" => {
@@ -73,7 +73,7 @@ pub fn permissions(Context { agent, at_launch, .. }: Context, argument: &str) ->
         "clear" => Rules::clear(agent.workspace().root())?,
         "reset" => {
             Rules::clear(agent.workspace().root())?;
-            agent.permissions.policy.level = at_launch.policy.level;
+            agent.permissions.policy.level = agent.at_launch.policy.level;
             agent.permissions.log.clear();
         }
         _ => bail!(Usage),

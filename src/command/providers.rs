@@ -54,7 +54,7 @@ pub fn provider(mut context: Context, name: &str) -> Result<Response> {
 
 /// Nothing changes unless the new model is ready.
 fn change(context: &mut Context, mut settings: Settings) -> Result<()> {
-    settings.succeed(context.settings, context.at_launch);
+    settings.succeed(context.settings, &context.agent.at_launch);
     context.agent.change_provider(setup::connect(&settings, context.front)?);
     *context.settings = settings;
     Ok(())

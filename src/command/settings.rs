@@ -27,7 +27,8 @@ fn set_theme(settings: &mut Settings, theme: Theme) -> Result<()> {
 }
 
 /// Trust, rules and the conversation are not settings, and stay.
-pub fn reset(Context { agent, settings, at_launch, front }: Context, _: &str) -> Result<Response> {
+pub fn reset(Context { agent, settings, front }: Context, _: &str) -> Result<Response> {
+    let at_launch = &agent.at_launch.clone();
     if (settings.provider, &settings.model) != (at_launch.provider, &at_launch.model) {
         agent.change_provider(setup::connect(at_launch, front)?);
     }

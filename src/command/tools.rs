@@ -48,14 +48,12 @@ pub fn call(Context { agent, front, .. }: Context, argument: &str) -> Result<Res
     Ok(report.map_or(Response::Nothing, |report| Response::Say(report.trim_end().into())))
 }
 
-/// Where there is nobody to ask, `--yes` answers.
 pub fn shell(Context { agent, front, .. }: Context, command: &str) -> Result<Response> {
     ensure!(!command.is_empty(), "usage: !COMMAND");
     let report = agent.run_by_hand(command, front)?;
     // A report's last line is hako's own.
     let has_output = report.lines().count() > 1;
-    let answer = has_output.then(|| front.choose("Send this output with your next message?", &["no", "yes"]));
-    if answer.transpose()?.is_some_and(|chosen| chosen.map_or(agent.permissions.yes, |chosen| chosen == 1)) {
+    if has_output && agent.permissions.confirm("Send this output with your next message?", front)? {
         agent.material += &format!("$ {command}\n{report}\n");
     }
     Ok(Response::Nothing)

@@ -3,7 +3,6 @@
 use std::{collections::HashSet, path::Path, sync::Arc};
 
 use anyhow::{Context, Result};
-use globset::GlobBuilder;
 
 use super::Stack;
 use crate::{
@@ -16,7 +15,10 @@ use crate::{
         History,
         part::{Kind, Part},
     },
-    workspace::shelf::{self, Shelf},
+    workspace::{
+        self,
+        shelf::{self, Shelf},
+    },
 };
 
 pub const FOLDER: &str = ".hako/rules";
@@ -55,7 +57,7 @@ impl Situation<'_> {
         let matcher = |pattern: &String| {
             let depth = if pattern.contains('/') { "" } else { "**/" };
             let pattern = format!("{depth}{}", pattern.trim_prefix("./").trim_prefix('/'));
-            Some(GlobBuilder::new(&pattern).literal_separator(true).build().ok()?.compile_matcher())
+            workspace::glob(&pattern).ok()
         };
         let touched = |pattern| {
             let matcher = self.touched.first().and_then(|_| matcher(pattern))?;

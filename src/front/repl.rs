@@ -22,7 +22,6 @@ use crate::{
 struct Repl<'a> {
     agent: Agent,
     settings: Settings,
-    at_launch: Settings,
     terminal: &'a mut Terminal,
     last_turn: Option<Duration>,
     own_names: OwnNames,
@@ -38,7 +37,7 @@ pub fn run(launch: &Launch, terminal: &mut Terminal) -> Result<()> {
     open_prompt(&plan, own_names.clone(), terminal);
     // The user can type while the model loads.
     let (agent, settings) = plan.start(terminal)?;
-    Repl { agent, at_launch: settings.clone(), settings, terminal, last_turn: None, own_names }.run()
+    Repl { agent, settings, terminal, last_turn: None, own_names }.run()
 }
 
 fn open_prompt(plan: &Plan, own_names: OwnNames, terminal: &mut Terminal) {
@@ -114,9 +113,9 @@ impl Repl<'_> {
     }
 
     fn handle(&mut self, line: &str) -> Result<ControlFlow<()>> {
-        let Self { agent, settings, at_launch, terminal, .. } = self;
+        let Self { agent, settings, terminal, .. } = self;
         agent.permissions.follow_level(*terminal);
-        let response = command::dispatch(line, Context { agent, settings, at_launch, front: *terminal });
+        let response = command::dispatch(line, Context { agent, settings, front: *terminal });
         terminal.set_look(settings.look);
         match response? {
             Response::Quit => return Ok(Break(())),

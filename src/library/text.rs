@@ -3,7 +3,7 @@
 use anyhow::{Result, ensure};
 use encoding_rs::{Encoding, UTF_8};
 
-use crate::workspace::text::plain;
+use crate::{words::squeeze, workspace::text::plain};
 
 /// `charset` is what a server has declared, or empty.
 pub fn decode(bytes: &[u8], charset: &str) -> Result<String> {
@@ -24,7 +24,7 @@ pub fn clean(text: &str) -> String {
 
 /// [`clean`], on one line.
 pub fn line(text: &str) -> String {
-    clean(text).split_whitespace().collect::<Vec<_>>().join(" ")
+    squeeze(&clean(text))
 }
 
 /// A [`line`] that cannot end a link's words early.

@@ -11,7 +11,7 @@ use super::{
     tags::{Remark, Tag, Tags},
     terms::{Field, Names, Terms, Vocabulary},
 };
-use crate::words::{clip, is_among, words};
+use crate::words::{clip, is_among, squeeze, words};
 
 const MAX_LINE_BYTES: usize = 200;
 /// How much of a doc, and of a body, is searched.
@@ -250,7 +250,7 @@ impl<'a> Tagged<'a> {
         let head: String = self.code(start..end).collect();
         let is_open_ended = tag.body.is_none() && (tag.kind == Kind::Macro || !tag.kind.is_callable());
         let head = if is_open_ended { head.trim_start().lines().next().unwrap_or_default() } else { &head };
-        let mut line = one_line(head).replace("( ", "(").replace(", )", ")").replace(" )", ")");
+        let mut line = squeeze(head).replace("( ", "(").replace(", )", ")").replace(" )", ")");
         line.truncate(line.trim_end_matches([' ', '{', '(', '[', ':', ';', ',', '=', '\\']).len());
         // The name of a `typedef struct { … }` comes after its body.
         if is_open_ended && self.line_at(tag.name.start) > self.line_at(end.min(start + head.len() + 1)) {
@@ -265,10 +265,6 @@ fn bare_name(text: &str) -> &str {
     let head = text.split(['<', '[']).next().filter(|head| words(head).next().is_some()).unwrap_or(text);
     let mut names = head.rsplit(|c: char| !c.is_alphanumeric() && !"_$#".contains(c));
     names.find(|name| !name.is_empty()).unwrap_or_default()
-}
-
-fn one_line(text: &str) -> String {
-    text.split_whitespace().collect::<Vec<_>>().join(" ")
 }
 
 /// The lines of comments without their marks and examples.
@@ -288,7 +284,7 @@ fn prose<'a>(lines: impl Iterator<Item = &'a str>) -> String {
 fn summary(doc: &str) -> String {
     let lines = doc.trim_start().lines().map(|line| line.trim_prefix("@brief"));
     let paragraph: Vec<_> = lines.take_while(|line| !line.is_empty() && !line.starts_with('@')).collect();
-    let paragraph = one_line(&paragraph.join(" "));
+    let paragraph = squeeze(&paragraph.join(" "));
     let mut stops = paragraph.match_indices(". ").map(|(at, _)| at + 1);
     let end = stops.find(|&end| !paragraph[end + 1..].starts_with(char::is_lowercase));
     clip(&paragraph[..end.unwrap_or(paragraph.len())], MAX_LINE_BYTES, "…")

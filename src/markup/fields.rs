@@ -4,6 +4,7 @@ use anyhow::{Result, ensure};
 use yaml_rust2::parser::{Event, Parser};
 
 use super::front_matter;
+use crate::words::squeeze;
 
 /// Each top-level key in lower case, with its value or its list.
 #[derive(Default)]
@@ -29,7 +30,7 @@ impl Fields {
                 "its front matter has no key in {:?}",
                 entry.trim()
             );
-            let as_typed = || vec![raw.split_whitespace().collect::<Vec<_>>().join(" ")];
+            let as_typed = || vec![squeeze(raw)];
             Ok((key.trim().trim_matches(['"', '\'']).to_lowercase(), scalars(entry).unwrap_or_else(as_typed)))
         };
         Ok((Self(entries.iter().map(field).collect::<Result<_>>()?), body))

@@ -92,6 +92,11 @@ impl Permissions {
         Ok(decision?.0)
     }
 
+    /// Asks a question whose default is no. Where there is nobody to ask, `--yes` answers.
+    pub fn confirm(&self, question: &str, front: &mut dyn Frontend) -> Result<bool> {
+        Ok(front.choose(question, &["no", "yes"])?.map_or(self.yes, |chosen| chosen == 1))
+    }
+
     pub fn follow_level(&mut self, front: &mut dyn Frontend) {
         self.policy.level = front.take_level().unwrap_or(self.policy.level);
     }

@@ -13,6 +13,7 @@ use std::{
 };
 
 use anyhow::{Context, Result, ensure};
+use globset::{GlobBuilder, GlobMatcher};
 use ignore::WalkBuilder;
 
 use crate::event::human_size;
@@ -180,6 +181,11 @@ pub fn walk(from: &Path) -> WalkBuilder {
         .filter_entry(|entry| entry.file_name() != ".git")
         .sort_by_file_name(Ord::cmp);
     walk
+}
+
+/// As in a shell, only `**` crosses a slash.
+pub fn glob(pattern: &str) -> Result<GlobMatcher> {
+    Ok(GlobBuilder::new(pattern).literal_separator(true).build()?.compile_matcher())
 }
 
 pub fn expand_home(path: &str) -> PathBuf {

@@ -13,7 +13,7 @@ use crate::{
     markup::Fields,
     session::part::{Kind, Part},
     tool::guarded,
-    words::clip,
+    words::{clip, squeeze},
     workspace::{
         package,
         shelf::{self, Shelf},
@@ -87,13 +87,12 @@ impl Skill {
             Err(_) if stem.is_some() => (Fields::default(), &*text),
             read => read.with_context(|| shelf.name(&main_file))?,
         };
-        let one_line = |text: &str| text.split_whitespace().collect::<Vec<_>>().join(" ");
         let description =
-            one_line(&fields.text("description").map_or_else(|| first_paragraph(body), String::from));
+            squeeze(&fields.text("description").map_or_else(|| first_paragraph(body), String::from));
         ensure!(stem.is_some() || !description.is_empty(), "{} has no description", shelf.name(&main_file));
         let longest = description.char_indices().nth(MAX_DESCRIPTION_CHARACTERS);
         Ok(Some(Self {
-            name: clip(&one_line(stem.or(fields.text("name")).unwrap_or(&own_name)), 2 * MAX_NAME_BYTES, ""),
+            name: clip(&squeeze(stem.or(fields.text("name")).unwrap_or(&own_name)), 2 * MAX_NAME_BYTES, ""),
             description: clip(&description, longest.map_or(usize::MAX, |(at, _)| at), "…"),
             path: path.into(),
             is_flat: stem.is_some(),

@@ -12,7 +12,7 @@ use crate::{
     interrupt,
     net::{self, Response, Unreachable},
     provider::Overflow,
-    words::clip,
+    words::{clip, squeeze},
 };
 
 const DEFAULT_PATIENCE: Duration = Duration::from_secs(300);
@@ -117,7 +117,7 @@ impl Server {
         let headers = headers.filter(|value| value.len() >= MIN_SECRET_BYTES).map(String::from);
         let secrets = self.access.key().ok().flatten().map(|key| key.secret).into_iter().chain(headers);
         let hidden = secrets.fold(words.to_owned(), |words, secret| words.replace(&secret, "[key]"));
-        clip(&hidden.split_whitespace().collect::<Vec<_>>().join(" "), MAX_QUOTE_BYTES, "…")
+        clip(&squeeze(&hidden), MAX_QUOTE_BYTES, "…")
     }
 
     /// Waits, and returns true, if a request that has failed `failures` times should be sent again.
