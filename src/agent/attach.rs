@@ -128,13 +128,10 @@ impl Agent {
         let follows_up = form != EditForm::Tools
             && named.missing.is_empty()
             && (intent.changes_in_place() || runner::runs_it(request));
-        let subject = self.subject.take().filter(|file| self.workspace.has_file(file));
-        // The files that the user has added are what they mean to work on.
+        let subject = self.subject.take().filter(|file| follows_up && self.workspace.has_file(file));
+        // The files that the user has added are also what they mean to work on.
         let mut subjects = if follows_up { self.added_files() } else { Vec::new() };
-        if follows_up && subjects.len() != 1 && subject.as_ref().is_some_and(|file| !subjects.contains(file))
-        {
-            subjects.extend(subject);
-        }
+        subjects.extend(subject.filter(|file| !subjects.contains(file)));
         let is_elsewhere = |file: &Place| {
             let text = self.text_of(file);
             let names = clues::code_names(request);

@@ -105,7 +105,10 @@ impl Agent {
             Ok(Lines { first, last: last.min(count), version: self.session.versions.keep(&stored) })
         };
         let lines = lines.map(&mut anchor).transpose()?;
-        self.pin(Pin::File { path: file.name.clone(), lines })
+        let added = self.pin(Pin::File { path: file.name.clone(), lines })?;
+        // The user has moved on from the last request's file.
+        self.subject = None;
+        Ok(added)
     }
 
     /// Refuses what does not fit.

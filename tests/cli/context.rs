@@ -103,6 +103,18 @@ fn a_model_that_retypes_is_shown_an_added_file_as_it_now_is() {
 }
 
 #[test]
+fn a_follow_up_is_not_taken_for_an_added_file_unless_that_was_added_since() {
+    let (chat, sandbox) = Chat::start([say("b.txt\n```\n2\n```"), say("Which?")]);
+    sandbox.configure("edit_form = 'whole-file'");
+    ["a.txt", "b.txt"].iter().for_each(|name| sandbox.write(name, "1\n"));
+    sandbox.type_in(
+        ":add a.txt\nIn b.txt, change 1 to 2\nnow change it to 3\nwhat is b.txt?\n:add a.txt\nchange it to 4",
+    );
+    let is_for_the_added_file = |request| chat.told(request).contains("the complete new a.txt");
+    assert_eq!([1, 3].map(is_for_the_added_file), [false, true]);
+}
+
+#[test]
 fn what_does_not_fit_is_named_and_what_does_survives_a_summary() {
     let (chat, sandbox) = Chat::start([say("Seen.")]);
     sandbox.configure("context = 2000");
